@@ -1,0 +1,1 @@
+"""Thin layers between other libraries and `fit`. Each imports its library lazily."""

@@ -1,0 +1,1 @@
+"""The outer loops, one file for each algorithm."""

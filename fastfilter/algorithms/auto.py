@@ -1,0 +1,119 @@
+"""The default: the paper's loop, with a null that rough tables can pass.
+
+Search a sample: fit, rank the rows in several ways, cut the heavy tail that pulls the fit most,
+and repeat until no test fires. Then readmit every row that agrees with the fit.
+"""
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ..kernels import directions as along
+from ..kernels.tails import CELL, DISTANCE, EXCESS, GROSS, NOTHING, PROJECTION
+from ..rounds import Round
+from ..sources.base import Block, Source, frozen
+from ..steps.model import Model
+from ..steps.search import Proposal, Search
+
+PROPOSALS = (
+    Proposal("residual", along.RESIDUAL_PULL, NOTHING, True, True),
+    Proposal("residual times x", along.GRADIENT, PROJECTION, True, True),
+    Proposal("residual times x", along.RESIDUAL_PULL, PROJECTION, True, True),
+    Proposal("residual times distance", along.RESIDUAL_PULL, DISTANCE, True, True),
+    Proposal("distance", along.FAR_PULL, DISTANCE, False, True),
+    Proposal("extreme cell", along.FAR_PULL, CELL, False, True),
+    Proposal("x where residuals are large", along.GRADIENT, PROJECTION, False, True),
+    Proposal("heavy tail in x", along.TAILS_PULL, PROJECTION, False, True),
+    Proposal("heavy tail in x", along.TAILS_AXIS, PROJECTION, False, False),
+    Proposal("heavy tail in x", along.TAILS_FIT, PROJECTION, False, False),
+    Proposal("skew in x", along.SKEW_FAR, PROJECTION, False, False),
+    Proposal("skew in x", along.SKEW_NOISY, PROJECTION, False, False),
+    Proposal("principal axis", along.AXIS, PROJECTION, False, False),
+    Proposal("fitted value", along.FIT, PROJECTION, False, False),
+)
+_PROPOSALS = np.array([proposal[1:] for proposal in PROPOSALS], np.intp)
+
+# Each round takes the worst group, so a few suffice; the bound makes the time linear in the rows.
+MAX_ROUNDS = 10
+# A row agrees with the fit within this many scales. Gaussian noise passes it once in 2,000 rows,
+# which costs 0.7% of least squares' efficiency.
+CUTOFF = 3.5
+# Readmission starts tighter, because bad rows that are still in have inflated the scale.
+FIRST_CUTOFFS = (2.75,)
+# Enough for a rare level to lose all its rows, fall to its majority and settle.
+MAX_READMISSIONS = 8
+
+
+def search(model: Model, X: NDArray, y: NDArray, sizes: NDArray, eps: float | None) -> Search:
+    """Filter the samples. Afterwards `model` is the fit of the rows that passed."""
+    state = Search(model, X, y, sizes, MAX_ROUNDS)
+    # Half of the spare rows must stay. Cuts take honest rows too, up to one for each bad one.
+    least = (sizes + X.shape[2] + 2) // 2
+    if eps is not None:
+        least = np.maximum(least, (sizes * (1 - 2 * eps)).astype(np.intp) - 1)
+    active, gaussian = model.everyone, ~model.everyone
+    state.refit(active)
+    for number in range(MAX_ROUNDS):
+        best = state.test(active, _PROPOSALS, least, number)
+        active = best[:, EXCESS] > 0
+        if not active.any():
+            break
+        state.cut(active, _PROPOSALS, number)
+        # A subtle pull is evidence only where the rest of the rows look Gaussian.
+        state.look_gaussian(active, gaussian)
+        unearned = active & ~gaussian & (best[:, GROSS] == 0)
+        if unearned.any():
+            state.undo(unearned, number)
+            active = active & ~unearned
+            if not active.any():
+                break
+        state.refit(active)
+    state.standing_fences(gaussian, CUTOFF)
+    return state
+
+
+def readmit(model: Model, block: Block, fences: NDArray) -> None:
+    """Refit on the rows that agree with the fit, until they stop changing."""
+    active = model.everyone
+    for cutoff in FIRST_CUTOFFS:
+        model.refit(block, active, cutoff, fences)
+    for _ in range(MAX_READMISSIONS):
+        model.refit(block, active, CUTOFF, fences)
+        active = active & model.unsettled()
+        if not active.any():
+            break
+
+
+def confirm(model: Model, source: Source, fences: NDArray) -> None:
+    """Check every row against the sample's fit, then against the fit of all that agreed."""
+    model.refit_source(source, CUTOFF, fences, afresh=True)
+    for _ in range(MAX_READMISSIONS):
+        model.refit_source(source, CUTOFF, fences)
+        if not model.unsettled()[0]:
+            break
+
+
+def fit_samples(
+    X: NDArray,
+    y: NDArray,
+    sizes: NDArray,
+    eps: float | None,
+    fit_intercept: bool,
+    alpha: float | NDArray | None,
+) -> Search:
+    """Fit a batch of read-only samples, each padded with zeros past its size.
+
+    The fits are in `.model`, and each row's trust in `.used`.
+    """
+    model = Model(X, y, sizes, fit_intercept)
+    if alpha is not None:
+        model.set_ridge(alpha)
+    state = search(model, X, y, sizes, eps)
+    model.pin_intercept()
+    present = (np.arange(X.shape[1]) < sizes[:, None]).astype(np.float64)
+    readmit(model, Block(X, y, frozen(present), state.used), state.fences)
+    return state
+
+
+def rounds(state: Search, g: int, rows: NDArray) -> list[Round]:
+    """The cuts made in sample g, whose rows have these numbers in the input."""
+    return state.rounds(g, rows, [proposal.name for proposal in PROPOSALS])

@@ -1,0 +1,65 @@
+"""One regression from start to finish: sample, filter, confirm on all rows, solve exactly."""
+
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ..kernels.moments import NOISE
+from ..kernels.units import INVERSE_SPREAD, WILD, WILD_MAGNITUDE
+from ..rounds import Round
+from ..sources.base import Source, frozen
+from ..steps.model import Model
+from . import auto, least_squares
+
+
+class Settings(NamedTuple):
+    eps: float | None
+    fit_intercept: bool
+    alpha: float  # for weights in rows
+
+
+class Solution(NamedTuple):
+    coef: NDArray
+    intercept: float
+    scale: float
+    aliased: tuple[int, ...]
+    rounds: list[Round]  # the cuts made in the sample
+
+
+def regress(
+    source: Source, rows: NDArray, total: float, whole: bool, settings: Settings
+) -> Solution:
+    """Fit a source whose weights sum to `total`, searching the sample `rows`.
+
+    `whole` says that the sample is the source itself, unweighted, and needs no confirming.
+    """
+    eps, fit_intercept, alpha = settings
+    X, y = source.take(rows)
+    sample = frozen(X[None]), frozen(y[None]), np.array([len(rows)])
+    if eps == 0:
+        model, rounds = Model(*sample, fit_intercept), []
+        model.units[:, WILD, 1:] = WILD_MAGNITUDE
+        model.set_ridge(alpha)
+        model.pin_intercept()
+        least_squares.fit_all_rows(model, source)
+    else:
+        sample_alpha = alpha * len(rows) / total if alpha else None
+        state = auto.fit_samples(*sample, eps, fit_intercept, sample_alpha)
+        model, rounds = state.model, auto.rounds(state, 0, rows)
+        if whole:
+            source.used = state.used[0]
+        else:
+            fences = state.fences
+            del state, sample, X  # the sample's arrays are large beside one block
+            model.set_ridge(alpha)
+            auto.confirm(model, source, fences)
+    return finish(model, 0, source, rounds)
+
+
+def finish(model: Model, g: int, source: Source, rounds: list[Round]) -> Solution:
+    """Fit g of a batch in the user's units. `source` holds its rows."""
+    aliased = least_squares.solve_aliased(model, g, source)
+    coef, intercept = model.coefficients(slice(g, g + 1))
+    scale = model.fit[g, NOISE] / model.units[g, INVERSE_SPREAD, -1]
+    return Solution(coef[0], float(intercept[0]), float(scale), aliased, rounds)

@@ -1,0 +1,135 @@
+"""One pass over a block of rows: judge each against the fit, and update the moments."""
+
+import math
+
+from numpy.typing import NDArray
+
+from .blas import LEFT, PLAIN, TRANSPOSED, UPPER, dgemv, dtrmm
+from .jit import kernel, subkernel
+from .moments import INVALID, SCALE, SQUARES, SUMS, TIED, WEIGHT, update_gram
+from .units import standardise
+
+
+@subkernel
+def judge(
+    rows: NDArray,
+    residual: NDArray,
+    limit: float,
+    whitener: NDArray,
+    trust: NDArray,
+    buffer: NDArray,
+) -> None:
+    """Trust is 1 within `limit` of the fit, and 0 beyond it.
+
+    The exception is a row whose miss the fit's own uncertainty there explains: a rare level, or
+    an honest far row. It keeps a weight that falls with its residual, so that a direction which
+    only such rows inform goes to their majority.
+    """
+    p, stride, held = len(whitener), buffer.shape[1], 0
+    for i in range(len(trust)):
+        if abs(residual[i]) > limit:
+            for j in range(p):
+                buffer[held, j] = rows[i, j]
+            held += 1
+    if held:
+        dtrmm(LEFT, UPPER, TRANSPOSED, PLAIN, p, held, 1.0, whitener, p, buffer, stride)
+    held = 0
+    for i in range(len(trust)):
+        trust[i] = 1.0
+        if abs(residual[i]) > limit:
+            leverage, excess = 0.0, (residual[i] / limit) ** 2
+            for j in range(p):
+                leverage += buffer[held, j] ** 2
+            trust[i] = 1.0 / excess if excess < 1.0 + leverage else 0.0
+            held += 1
+
+
+@kernel
+def sweep(
+    X: NDArray,
+    y: NDArray,
+    weight: NDArray,
+    used: NDArray,
+    active: NDArray,
+    units: NDArray,
+    beta: NDArray,
+    whitener: NDArray,
+    fit: NDArray,
+    cutoff: float,
+    fences: NDArray,
+    gram: NDArray,
+    totals: NDArray,
+    scratch: NDArray,
+) -> None:
+    """Set `used` to weight times trust, add that change to `gram`, and add to `totals`.
+
+    Rows are judged at `cutoff` scales; an infinite cutoff trusts all that are not wild. `beta`
+    ends in -1, for y. `fences[g, k]` is two linear forms of a standardised row and a bound: if
+    the bound is positive, a row is out when their product reaches it. `scratch` holds a tile.
+    """
+    n, q = X.shape[1], X.shape[2] + 2
+    tile = len(scratch) // (2 * q + 5)
+    rows = scratch[: tile * q].reshape((tile, q))
+    buffer = scratch[tile * q : 2 * tile * q].reshape((tile, q))
+    lines = scratch[2 * tile * q :].reshape((5, tile))
+    wild, residual, first, second = lines[0], lines[1], lines[2], lines[3]
+    for g in range(len(active)):
+        if not active[g]:
+            continue
+        limit = cutoff * max(fit[g, SCALE], 1e-300)
+        total = totals[g]
+        for start in range(0, n, tile):
+            m = min(tile, n - start)
+            block, target = X[g, start : start + m], y[g, start : start + m]
+            given, old, new = weight[g, start:], used[g, start:], lines[4, :m]
+            standardise(block, target, units[g], rows, wild)
+            dgemv(TRANSPOSED, q, m, -1.0, rows, q, beta[g], 1, 0.0, residual, 1)
+            judge(rows, residual, limit, whitener[g], new, buffer)
+            for k in range(fences.shape[1]):
+                if fences[g, k, 2, 0] > 0.0:
+                    dgemv(
+                        TRANSPOSED,
+                        q,
+                        m,
+                        1.0,
+                        rows,
+                        q,
+                        fences[g, k, 0],
+                        1,
+                        0.0,
+                        first,
+                        1,
+                    )
+                    dgemv(
+                        TRANSPOSED,
+                        q,
+                        m,
+                        1.0,
+                        rows,
+                        q,
+                        fences[g, k, 1],
+                        1,
+                        0.0,
+                        second,
+                        1,
+                    )
+                    for i in range(m):
+                        new[i] *= abs(first[i] * second[i]) < fences[g, k, 2, 0]
+            mass = squares = tied = 0.0
+            for i in range(m):
+                if wild[i]:
+                    new[i], poison = 0.0, 0.0 * target[i]
+                    for j in range(q - 2):
+                        poison += 0.0 * block[i, j]
+                    total[INVALID] += math.isnan(poison)
+            for i in range(m):
+                full = new[i] * given[i]
+                first[i], second[i], old[i] = full - old[i], full * residual[i], full
+                mass += full
+                squares += second[i] * residual[i]
+                tied += full * (rows[i, q - 1] == 0.0)
+            total[WEIGHT] += mass
+            total[SQUARES] += squares
+            total[TIED] += tied
+            dgemv(PLAIN, q - 1, m, 1.0, rows, q, second, 1, 1.0, total[SUMS:], 1)
+            update_gram(rows, first[:m], gram[g], buffer)

@@ -1,0 +1,192 @@
+"""Scores, and the search over their sorted tails for the group that pulls the fit most.
+
+A key packs a score's leading 16 bits above its row's number, so numpy's vectorised sort of
+32-bit integers does the work of an argsort. Scores that share those bits are never split.
+"""
+
+import math
+
+import numpy as np
+from numpy.typing import NDArray
+
+from .jit import kernel, subkernel
+from .moments import FLOOR, SCALE, WEIGHT
+from .whiten import EXTREME, LEVERAGE, RESIDUAL
+
+MAX_ROWS = 1 << 16
+ROW_BITS = np.uint32(MAX_ROWS - 1)
+
+# A proposal is a line of `proposals`: the direction t in which its pull is measured, how it
+# scores x, whether it multiplies that by |r|, and whether t was tuned on the residuals.
+DIRECTION, X_SCORE, USES_RESIDUAL, TUNED = range(4)
+NOTHING, PROJECTION, DISTANCE, CELL = range(4)
+
+# The lines of `null[kind]`, each indexed by the square root of the share of rows cut.
+HEAVY, REST_VARIANCE, GAUSSIAN_PULL = range(3)
+# The best cut of a round, in `best[g]`.
+EXCESS, PROPOSAL, THRESHOLD, COUNT, PULL, LIMIT, GROSS = range(7)
+VERDICT = 7
+
+# Sampling noise allowed, in sd. About 500 correlated cuts are tried in a round.
+NOISE_SD = 3.0
+# Honest rows of a table that is only roughly linear pull up to this times sqrt(share): the rate
+# that bounded covariance gives. The constant is from clean public tables.
+ROUGH_PULL = 1.2
+# Cuts that a fence can repeat on unseen rows are preferred to others up to this factor better.
+UNFENCED_HANDICAP = 1.3
+# Cuts are tried at sizes this far apart, and wherever the score falls by this many 256ths of
+# an octave.
+SIZE_STEP, GAP = 1.15, 24
+
+
+@subkernel
+def bulk_centre(values: NDArray, kept: NDArray) -> float:
+    """The centre of the bulk of values with mean 0 and variance 1: two biweight steps."""
+    centre = np.float32(0.0)
+    for _ in range(2):
+        mass, moment = np.float32(1e-6), np.float32(0.0)
+        for i in range(len(values)):
+            near = max(
+                np.float32(2.5) - (values[i] - centre) * (values[i] - centre),
+                np.float32(0),
+            )
+            mass += near * near * kept[i]
+            moment += near * near * values[i]
+        centre = moment / mass
+    return centre
+
+
+@kernel
+def score_rows(
+    active: NDArray,
+    proposals: NDArray,
+    Z: NDArray,
+    lines: NDArray,
+    T: NDArray,
+    centres: NDArray,
+    keys: NDArray,
+) -> None:
+    """Fill `keys`. `centres[g, k]` gets the centres of t and r, and the sum of the scores."""
+    m, one = Z.shape[2], np.float32(1.0)
+    for g in range(len(active)):
+        if not active[g]:
+            continue
+        kept, r, leverage = Z[g, 0], lines[g, RESIDUAL], lines[g, LEVERAGE]
+        r_centre = np.float32(bulk_centre(r, kept))
+        for k in range(len(proposals)):
+            kind, uses_residual = (
+                proposals[k, X_SCORE],
+                proposals[k, USES_RESIDUAL] != 0,
+            )
+            t, key = T[g, proposals[k, DIRECTION]], keys[g, k]
+            source = t if kind == PROJECTION else lines[g, EXTREME] if kind == CELL else leverage
+            centre = np.float32(bulk_centre(t, kept) if kind == PROJECTION else 0.0)
+            total = np.float32(0.0)
+            for i in range(m):
+                x = abs(source[i] - centre)
+                x = one if kind == NOTHING else np.sqrt(x) if kind == DISTANCE else x
+                score = kept[i] * x * (abs(r[i] - r_centre) if uses_residual else one)
+                total += score
+                bits = np.float32(score).view(np.uint32)
+                key[i] = np.uint32(np.uint32(bits >> 15 << 16) | np.uint32(i))
+            centres[g, k, 0], centres[g, k, 1], centres[g, k, 2] = (
+                centre,
+                r_centre,
+                total,
+            )
+
+
+@subkernel
+def score_of(key: int) -> float:
+    """The least score that has this key's leading bits."""
+    return float(np.uint32(key >> 16 << 15).view(np.float32))
+
+
+@kernel
+def search_tails(
+    active: NDArray,
+    proposals: NDArray,
+    null: NDArray,
+    keys: NDArray,
+    centres: NDArray,
+    T: NDArray,
+    lines: NDArray,
+    totals: NDArray,
+    fit: NDArray,
+    room: NDArray,
+    p: int,
+    best: NDArray,
+) -> None:
+    """Find the cut of at most `room` rows whose pull most exceeds its limit.
+
+    A tail is a candidate if it is too heavy to be honest. Its pull is how far the fit of r on
+    [1, t] moves without it, in the scale of the remaining rows. Running sums give that for every
+    threshold. A gross cut, one past the limit for rough tables too, outranks all others.
+    """
+    m = keys.shape[2]
+    for g in range(len(active)):
+        best[g, EXCESS] = best[g, GROSS] = 0.0
+        if not active[g]:
+            continue
+        n, r = totals[g, WEIGHT], lines[g, RESIDUAL]
+        least = max((fit[g, FLOOR] / fit[g, SCALE]) ** 2, 1e-6)
+        for k in range(len(proposals)):
+            kind, uses_residual = proposals[k, X_SCORE], proposals[k, USES_RESIDUAL]
+            law = null[kind, uses_residual]
+            t, key = T[g, proposals[k, DIRECTION]], keys[g, k]
+            handicap = UNFENCED_HANDICAP if kind >= DISTANCE else 1.0
+            # Sums over the rest. They start as whitening and the normal equations leave them,
+            # which counts a ridge penalty as rows that are never cut.
+            st, sr, stt, str_, srr, score_sum = (
+                0.0,
+                0.0,
+                n,
+                0.0,
+                0.0,
+                float(centres[g, k, 2]),
+            )
+            for i in range(m):
+                srr += r[i] * r[i]
+            due = 1.0
+            for count in range(1, room[g] + 1):
+                top = key[m - count]
+                ti, ri, score = (
+                    float(t[top & ROW_BITS]),
+                    float(r[top & ROW_BITS]),
+                    score_of(top),
+                )
+                st, sr, score_sum = st - ti, sr - ri, score_sum - score
+                stt, str_, srr = stt - ti * ti, str_ - ti * ri, srr - ri * ri
+                fall = int(top >> 16) - int(key[m - count - 1] >> 16)
+                if fall == 0 or (count < due and fall < GAP and count < room[g]):
+                    continue
+                due, rest, share = count * SIZE_STEP, n - count, count / n
+                root_share = math.sqrt(share)
+                cell = int(root_share * (law.shape[1] - 1) + 0.5)
+                if score * rest < law[HEAVY, cell] * score_sum:
+                    continue
+                spread = max(stt - st * st / rest, 1e-6 * n)
+                moved = sr * sr / rest + (str_ - st * sr / rest) ** 2 / spread
+                shrink = law[REST_VARIANCE, cell]
+                variance = max((srr - moved) / max(rest - p, 1.0) / shrink, least)
+                pull = math.sqrt(moved / rest / variance)
+                tail_variance = (1.0 - shrink * (1.0 - share)) / share
+                held = max(1.0 - spread / n, 0.0)  # the tail's share of the variance of t
+                tuning = (p if proposals[k, TUNED] else 1) * min(share, held)
+                noise = NOISE_SD * math.sqrt(max(held, share)) + math.sqrt(tuning)
+                noise *= math.sqrt(tail_variance / rest)
+                strict, rough = (
+                    noise + law[GAUSSIAN_PULL, cell],
+                    noise + ROUGH_PULL * root_share,
+                )
+                gross = pull > rough
+                excess = pull / strict / handicap if pull > strict else 0.0
+                if gross > best[g, GROSS] or (gross == best[g, GROSS] and excess > best[g, EXCESS]):
+                    below = score_of(key[m - count - 1] + ROW_BITS + 1)
+                    best[g, EXCESS], best[g, PROPOSAL], best[g, GROSS] = (
+                        excess,
+                        k,
+                        gross,
+                    )
+                    best[g, THRESHOLD], best[g, COUNT] = 0.5 * (score + below), count
+                    best[g, PULL], best[g, LIMIT] = pull, rough if gross else strict

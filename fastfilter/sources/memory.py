@@ -1,0 +1,48 @@
+"""Rows that can be sliced: arrays of any type and order, memory maps and CSR matrices."""
+
+from collections.abc import Callable
+from functools import reduce
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ..threads import parallel_map
+from .base import Block, frozen
+
+# Cells in a block. 4 MB of float64 outweighs a thread hand-over, and a converted copy stays small.
+BLOCK_CELLS = 1 << 19
+# A block has at least this many rows, so that its Gram matrix costs more than adding it up.
+BLOCK_ROWS = 2048
+
+
+def dense(X: Any) -> NDArray:
+    """Some rows as C-order float64, with no copy if they already are."""
+    return np.ascontiguousarray(X if isinstance(X, np.ndarray) else X.toarray(), dtype=np.float64)
+
+
+def row_blocks(n: int, d: int) -> list[slice]:
+    """Equal slices that depend on the shape alone, so results do not depend on the threads."""
+    count = -(-n // max(BLOCK_ROWS, BLOCK_CELLS // (d + 2)))
+    count += count % 2 if count > 1 else 0
+    return [slice(n * k // count, n * (k + 1) // count) for k in range(count)]
+
+
+class MemorySource:
+    """One problem, converted a block at a time."""
+
+    def __init__(self, X: Any, y: NDArray, weight: NDArray) -> None:
+        self.X, self.y, self.weight = X, frozen(y), frozen(weight)
+        self.shape: tuple[int, int] = X.shape
+        self.used = np.zeros(len(y))
+
+    def take(self, rows: NDArray) -> tuple[NDArray, NDArray]:
+        return dense(self.X[rows]), self.y[rows]
+
+    def block(self, rows: slice) -> Block:
+        X = frozen(dense(self.X[rows]))
+        return Block(X[None], self.y[None, rows], self.weight[None, rows], self.used[None, rows])
+
+    def sweep(self, function: Callable[[Block], Any], combine: Callable[[Any, Any], Any]) -> Any:
+        blocks = row_blocks(*self.shape)
+        return reduce(combine, parallel_map(lambda rows: function(self.block(rows)), blocks))

@@ -1,0 +1,1 @@
+"""Filter steps: the state a method works on, and the moves it can make."""

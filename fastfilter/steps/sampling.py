@@ -1,0 +1,52 @@
+"""Which rows a search looks at, and what weights mean for that."""
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ..kernels.tails import MAX_ROWS
+
+# Whole-number weights with a mean up to this count repeated rows. Larger ones are survey weights,
+# and reading those as repeats would overstate the evidence against every row.
+LARGEST_MEAN_COUNT = 8.0
+# Other weights leave every row one vote in the search, except rows this far below the mean.
+NEGLIGIBLE_WEIGHT = 0.1
+
+
+def sample_size(d: int) -> int:
+    """Forty rows a column find subtle groups. Past 150 columns, fewer keep the search cheap."""
+    return min(max(2560, min(40 * (d + 1), 5000 + 6 * d)), MAX_ROWS)
+
+
+def are_counts(weight: NDArray) -> bool:
+    whole = (weight == np.rint(weight)).all()
+    return bool(whole and weight.sum() <= LARGEST_MEAN_COUNT * np.count_nonzero(weight))
+
+
+def weight_unit(weight: NDArray) -> float:
+    """The weight that is worth one row."""
+    if are_counts(weight):
+        return 1.0
+    largest = weight.max()
+    return float(largest * ((weight / largest).sum() / np.count_nonzero(weight)))
+
+
+def votes(weight: NDArray) -> NDArray:
+    """How often each row may appear in the sample, given weights in rows."""
+    return weight if are_counts(weight) else np.minimum(weight / NEGLIGIBLE_WEIGHT, 1.0)
+
+
+def positions(total: float, size: int, random_state: object) -> NDArray:
+    """One random position in each of `size` equal parts of range(total), or all if it is short."""
+    if total <= size:
+        return np.arange(max(round(total), 1))
+    edges = np.arange(size + 1) * int(total) // size
+    draws = np.random.default_rng(random_state).random(size)  # type: ignore[arg-type]
+    return edges[:-1] + (draws * (edges[1:] - edges[:-1])).astype(np.intp)
+
+
+def sample_rows(n: int, weight: NDArray | None, size: int, random_state: object) -> NDArray:
+    """Sorted row numbers. Counts give the rows that repeating them would have given."""
+    if weight is None:
+        return positions(n, size, random_state)
+    ends = votes(weight).cumsum()
+    return np.searchsorted(ends, positions(ends[-1], size, random_state) + 0.5).clip(max=n - 1)

@@ -1,0 +1,71 @@
+"""Running blocks of work on every core, within the limits that the user has set."""
+
+import os
+import threading
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
+from functools import cache
+from typing import Any, TypeVar
+
+import numba
+from threadpoolctl import ThreadpoolController
+
+Item = TypeVar("Item")
+Out = TypeVar("Out")
+
+
+@cache
+def _blas() -> list[Any]:
+    return list(ThreadpoolController().select(user_api="blas").lib_controllers)
+
+
+class _BlasLoan:
+    """BLAS limits are global, so concurrent fits share one loan and the last one returns it."""
+
+    def __init__(self) -> None:
+        self.lock = threading.Lock()
+        self.holders = 0
+        self.limits: list[int] = []
+
+    def restore(self) -> None:
+        for library, limit in zip(_blas(), self.limits, strict=True):
+            library.set_num_threads(limit)
+
+    def after_fork(self) -> None:
+        """The threads that held the loan do not exist in a child."""
+        if self.holders:
+            self.restore()
+        self.lock, self.holders = threading.Lock(), 0
+
+
+_loan = _BlasLoan()
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(after_in_child=_loan.after_fork)
+
+
+@contextmanager
+def serial_blas() -> Iterator[int]:
+    """Hold BLAS to one thread, and yield how many threads the caller may run in its place."""
+    with _loan.lock:
+        if not _loan.holders:
+            _loan.limits = [library.get_num_threads() for library in _blas()]
+            for library in _blas():
+                library.set_num_threads(1)
+        _loan.holders += 1
+    try:
+        yield min([numba.config.NUMBA_NUM_THREADS, *_loan.limits])
+    finally:
+        with _loan.lock:
+            _loan.holders -= 1
+            if not _loan.holders:
+                _loan.restore()
+
+
+def parallel_map(function: Callable[[Item], Out], items: Sequence[Item]) -> Iterator[Out]:
+    """Results in order. Ctrl-C waits only for the items that are running."""
+    if len(items) == 1:
+        yield function(items[0])
+        return
+    with serial_blas() as threads, ThreadPoolExecutor(threads) as pool:
+        yield from pool.map(function, items)
