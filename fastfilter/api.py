@@ -2,6 +2,7 @@
 
 import math
 import warnings
+from contextlib import AbstractContextManager, nullcontext
 from dataclasses import replace
 from typing import Any
 
@@ -26,6 +27,10 @@ def fit(
     fit_intercept: bool = True,
     sample_weight: Any = None,
     alpha: float = 0.0,
+    method: str = "auto",
+    covariance: Any = None,
+    missing: str = "raise",
+    progress: bool = False,
     random_state: int | np.random.Generator | None = 0,
 ) -> Result:
     """Fit y on X when some rows may be wrong in both.
@@ -38,10 +43,34 @@ def fit(
         fit_intercept: Whether the model has a constant term.
         sample_weight: Shape (n,), at least 0. Small whole numbers count repeated rows.
         alpha: The ridge penalty on the squared coefficients, as in scikit-learn's Ridge.
+        method: "auto", or one of the paper's algorithms.
+        covariance: What is known of the covariance of X, for the paper's algorithms.
+        missing: "raise", or "drop" to leave out the rows that have a missing value.
+        progress: Whether to show a progress bar.
         random_state: Seeds the sample that is searched when there are many rows.
     """
     validation.check_eps(eps)
     validation.check_alpha(alpha)
+    keywords: dict[str, Any] = {
+        "eps": eps,
+        "fit_intercept": fit_intercept,
+        "sample_weight": sample_weight,
+        "alpha": alpha,
+        "method": method,
+        "covariance": covariance,
+        "missing": missing,
+        "progress": progress,
+        "random_state": random_state,
+    }
+    if type(X).__module__.partition(".")[0] in ("dask", "dask_expr"):
+        from .adapters.dask import fit_dask
+
+        return fit_dask(X, y, **keywords)
+    y = y if hasattr(y, "shape") else validation.as_numbers(y, "y")
+    if len(y.shape) == 2 and y.shape[1] > 1:
+        from .groups import fit_targets
+
+        return fit_targets(X, y, **keywords)
     X = validation.as_matrix(X)
     n, d = X.shape
     validation.check_shape(n, d)
@@ -62,7 +91,13 @@ def fit(
             rows = sample_rows(n, votes, sample_size(d), random_state)
             whole = sample_weight is None and len(rows) == n
             settings = Settings(eps, bool(fit_intercept), alpha / unit)
-            solution = regress(source, rows, total, whole, settings)
+            with _reporting(progress):
+                if method != "auto" or covariance is not None:
+                    from .algorithms.paper import regress_paper
+
+                    solution = regress_paper(source, method, covariance, settings, random_state)
+                else:
+                    solution = regress(source, rows, total, whole, settings)
         if not math.isfinite(solution.coef.sum() + solution.intercept + solution.scale):
             raise NotFiniteError
         inliers = source.used > 0 if present == n else (source.used > 0) | (weight == 0)
@@ -73,6 +108,14 @@ def fit(
     if unit != 1:
         source.used *= unit
     return build_result(solution, inliers, source.used)
+
+
+def _reporting(progress: bool) -> AbstractContextManager:
+    if not progress:
+        return nullcontext()
+    from .progress import reporting
+
+    return reporting(progress)
 
 
 def _interpolate(source: MemorySource, eps: float | None, fit_intercept: bool) -> Solution:
