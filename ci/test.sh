@@ -1,0 +1,6 @@
+#!/usr/bin/env bash
+# Run the tests in the active environment. Arguments go to pytest.
+set -euo pipefail
+cd "$(dirname "$0")/.."
+
+python -m pytest "$@"
