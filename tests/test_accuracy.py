@@ -1,0 +1,125 @@
+"""The default fit against planted truth. Errors are in sigma."""
+
+import itertools
+
+import numpy as np
+import pytest
+from reference import assert_close_to_least_squares, least_squares
+from sklearn.linear_model import HuberRegressor
+
+from fastfilter import fit
+from fastfilter.datasets import ATTACKS, COVARIATES, make_regression
+
+LEVERAGES = (1, 2, 4, 10)
+PULLS = (1, 2, 3, 5, 30)
+SWEEP = [
+    *(
+        {"attack": attack, "leverage": leverage, "pull": pull}
+        for attack, leverage, pull in itertools.product(
+            ("cluster", "cloud", "directions"), LEVERAGES, PULLS
+        )
+    ),
+    *(
+        {"attack": attack, "pull": pull}
+        for attack, pull in itertools.product(("label_shift", "second_population"), PULLS)
+    ),
+    {"attack": "sign_flip"},
+    {"attack": "wrong_units"},
+]
+
+
+def error(problem, **options):
+    result = fit(problem.X, problem.y, **options)
+    return problem.error(result.coef, result.intercept)
+
+
+def oracle_error(problem):
+    """The error of least squares that is told which rows are honest."""
+    honest = ~problem.corrupted
+    plain = least_squares(problem.X[honest], problem.y[honest])
+    return problem.error(plain[1:], plain[0])
+
+
+# No estimator's worst case is below tan(pi eps): 0.16, 0.32 and 0.73 at these shares.
+@pytest.mark.parametrize(
+    ("n", "d", "eps", "limit"),
+    [
+        (5000, 10, 0.05, 0.26),
+        (5000, 10, 0.1, 0.39),
+        (5000, 10, 0.2, 0.75),
+        (10_000, 50, 0.1, 0.39),
+        (4000, 100, 0.1, 0.55),
+    ],
+)
+def test_the_worst_attack_of_a_sweep(n, d, eps, limit):
+    errors = {
+        str(attack): error(make_regression(n, d, eps=eps, random_state=seed, **attack))
+        for seed, attack in enumerate(SWEEP)
+    }
+    # One draw can be unlucky, so an attack counts by its median over five.
+    for attack in SWEEP:
+        if errors[str(attack)] > limit:
+            draws = (make_regression(n, d, eps=eps, random_state=s, **attack) for s in range(5))
+            errors[str(attack)] = float(np.median([error(problem) for problem in draws]))
+    assert {attack: round(value, 3) for attack, value in errors.items() if value > limit} == {}
+
+
+@pytest.mark.parametrize("covariates", COVARIATES)
+@pytest.mark.parametrize("attack", ATTACKS)
+def test_gross_attacks_on_any_covariates(attack, covariates):
+    problem = make_regression(4000, 8, eps=0.1, attack=attack, pull=30, covariates=covariates)
+    # A flipped sign is not gross where y is near 0.
+    slack = 0.15 if attack == "sign_flip" else 0.05
+    assert error(problem) < oracle_error(problem) + slack
+
+
+@pytest.mark.parametrize("eps", [None, 0.45])
+@pytest.mark.parametrize("attack", ["cluster", "cloud", "directions", "label_shift", "wrong_units"])
+def test_forty_percent_gross_corruption(attack, eps):
+    problem = make_regression(4000, 8, eps=0.4, attack=attack, leverage=5, pull=50)
+    assert error(problem, eps=eps) < oracle_error(problem) + 0.05
+
+
+@pytest.mark.parametrize(
+    ("noise", "covariates"),
+    [("student", "gaussian"), ("gaussian", "student"), ("student", "student")],
+)
+def test_heavy_tails_cost_little_more_than_with_huber(noise, covariates):
+    ours, theirs = [], []
+    for seed in range(20):
+        problem = make_regression(2000, 10, noise=noise, covariates=covariates, random_state=seed)
+        huber = HuberRegressor(max_iter=1000).fit(problem.X, problem.y)
+        ours.append(error(problem))
+        theirs.append(problem.error(huber.coef_, huber.intercept_))
+    assert np.mean(ours) <= 1.15 * np.mean(theirs)
+
+
+@pytest.mark.parametrize("covariates", COVARIATES)
+def test_clean_data_lose_under_three_percent(covariates):
+    problems = [make_regression(3000, 12, covariates=covariates, random_state=s) for s in range(20)]
+    assert sum(map(error, problems)) <= 1.03 * sum(map(oracle_error, problems))
+
+
+@pytest.mark.parametrize("eps", [0.05, 0.2, 0.3])
+def test_factors_only(eps):
+    problem = make_regression(3000, 20, eps=eps, attack="label_shift", covariates="factors")
+    result, honest = fit(problem.X, problem.y), ~problem.corrupted
+    assert_close_to_least_squares(result, problem.X[honest], problem.y[honest])
+    assert result.inliers[honest].mean() > 0.98
+
+
+@pytest.mark.parametrize("start", [0, 45_000, 80_000])
+def test_bad_rows_sorted_together(start):
+    problem = make_regression(100_000, 10, eps=0.2)
+    order = np.roll(np.argsort(~problem.corrupted), start)
+    result = fit(problem.X[order], problem.y[order])
+    assert problem.error(result.coef, result.intercept) < oracle_error(problem) + 0.01
+
+
+@pytest.mark.parametrize("attack", ["label_shift", "cluster"])
+def test_three_wild_rows_in_a_million(attack):
+    problem = make_regression(1_000_000, 5, eps=3e-6, attack=attack, leverage=1e4, pull=1e5)
+    result, honest = fit(problem.X, problem.y), ~problem.corrupted
+    assert not result.inliers[problem.corrupted].any()
+    assert result.inliers.mean() > 0.995
+    assert_close_to_least_squares(result, problem.X[honest], problem.y[honest])

@@ -1,0 +1,135 @@
+"""What must hold for every input: the symmetries of regression, and no NaN."""
+
+import warnings
+
+import numpy as np
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from hypothesis.extra.numpy import arrays
+from numpy.testing import assert_allclose, assert_array_equal
+from reference import parameters, standard_errors
+
+from fastfilter import fit
+from fastfilter.datasets import ATTACKS, COVARIATES, NOISES, make_regression
+
+seeds = st.integers(0, 2**32 - 1)
+generators = seeds.map(np.random.default_rng)
+recipes = st.fixed_dictionaries(
+    {
+        "n": st.sampled_from([60, 300, 2000, 20_000]),
+        "d": st.integers(1, 6),
+        "eps": st.sampled_from([0, 0.05, 0.2]),
+        "attack": st.sampled_from(ATTACKS),
+        "noise": st.sampled_from(NOISES),
+        "covariates": st.sampled_from(COVARIATES),
+        "random_state": seeds,
+    }
+)
+
+
+def table(recipe):
+    problem = make_regression(**recipe)
+    return problem.X, problem.y
+
+
+def assert_same_fit(result, fitted, X, y):
+    """`result` flags the rows that the fit of X and y does, and `fitted` is what that predicts."""
+    expected = fit(X, y)
+    assert_array_equal(result.inliers, expected.inliers)
+    assert_allclose(fitted, expected.predict(X), rtol=1e-5, atol=1e-5)
+
+
+@given(recipes, generators)
+def test_rescaling(recipe, rng):
+    X, y = table(recipe)
+    columns, target = 10 ** rng.uniform(-9, 9, X.shape[1]), 10 ** rng.uniform(-50, 50)
+    result = fit(X * columns, y * target)
+    assert_same_fit(result, result.predict(X * columns) / target, X, y)
+    assert result.scale / target == pytest.approx(fit(X, y).scale, rel=1e-5)
+
+
+@given(recipes, generators)
+def test_changing_signs(recipe, rng):
+    X, y = table(recipe)
+    signs = rng.choice([-1, 1], X.shape[1])
+    result = fit(X * signs, -y)
+    assert_same_fit(result, -result.predict(X * signs), X, y)
+
+
+@given(recipes, generators)
+def test_shifting(recipe, rng):
+    X, y = table(recipe)
+    columns, target = rng.normal(0, 1000, X.shape[1]), rng.normal(0, 1000)
+    result = fit(X + columns, y + target)
+    assert_same_fit(result, result.predict(X + columns) - target, X, y)
+
+
+@given(recipes, generators)
+def test_column_order(recipe, rng):
+    X, y = table(recipe)
+    shuffled = rng.permutation(X, axis=1)
+    result = fit(shuffled, y)
+    assert_same_fit(result, result.predict(shuffled), X, y)
+
+
+@given(recipes, generators)
+def test_adding_a_linear_function_to_y(recipe, rng):
+    X, y = table(recipe)
+    added = X @ rng.normal(0, 10, X.shape[1])
+    result = fit(X, y + added)
+    assert_same_fit(result, result.predict(X) - added, X, y)
+
+
+@given(recipes, generators)
+def test_row_order(recipe, rng):
+    X, y = table(recipe)
+    order = rng.permutation(len(y))
+    result, shuffled = fit(X, y), fit(X[order], y[order])
+    errors = standard_errors(X[result.inliers], y[result.inliers])
+    assert_allclose((parameters(shuffled) - parameters(result)) / errors, 0, atol=1)
+
+
+@given(recipes, generators)
+def test_whole_weights_are_repetition(recipe, rng):
+    X, y = table(recipe)
+    counts = rng.integers(4, size=len(y))
+    weighted = fit(X, y, sample_weight=counts)
+    repeated = fit(X.repeat(counts, axis=0), y.repeat(counts))
+    assert_array_equal(weighted.inliers.repeat(counts), repeated.inliers)
+    assert_allclose(parameters(weighted), parameters(repeated), rtol=1e-6, atol=1e-6)
+
+
+@st.composite
+def finite_tables(draw):
+    """X and y with ties, zeros, subnormals and cells near overflow."""
+    cells = draw(
+        st.sampled_from(
+            [
+                st.floats(allow_nan=False, allow_infinity=False),
+                st.floats(-1e6, 1e6),
+                st.integers(-2, 2).map(float),
+            ]
+        )
+    )
+    n, d = draw(st.integers(1, 50)), draw(st.integers(1, 5))
+    return draw(arrays(float, (n, d), elements=cells)), draw(arrays(float, n, elements=cells))
+
+
+@settings(max_examples=10 * settings().max_examples)
+@given(finite_tables(), st.sampled_from([None, 0, 0.1, 0.49]), st.booleans())
+def test_finite_input_gives_a_finite_result_or_a_clear_error(data, eps, fit_intercept):
+    X, y = data
+    with warnings.catch_warnings():
+        warnings.simplefilter("error")
+        warnings.filterwarnings("ignore", ".*outliers cannot be told")
+        try:
+            result = fit(X, y, eps=eps, fit_intercept=fit_intercept)
+        except ValueError as error:
+            sizes = np.abs(np.r_[X.ravel(), y])
+            assert "rescale" in str(error)
+            assert ((sizes > 1e50) | ((sizes > 0) & (sizes < 1e-50))).any()
+            return
+    assert np.isfinite([*parameters(result), result.scale, *result.weights]).all()
+    assert result.scale >= 0
+    assert result.inliers.any()
