@@ -2,8 +2,9 @@
 
 import os
 import threading
+from collections import deque
 from collections.abc import Callable, Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import CancelledError, Future, ThreadPoolExecutor
 from contextlib import contextmanager
 from functools import cache
 from typing import Any, TypeVar
@@ -13,6 +14,9 @@ from threadpoolctl import ThreadpoolController
 
 Item = TypeVar("Item")
 Out = TypeVar("Out")
+
+# Items queued for each thread: enough to keep it busy, and a bound on the results held in memory.
+ITEMS_AHEAD = 4
 
 
 @cache
@@ -62,10 +66,42 @@ def serial_blas() -> Iterator[int]:
                 _loan.restore()
 
 
+class _Worker(threading.local):
+    stop: threading.Event | None = None  # in a pool's threads: set once its caller has left
+
+
+_worker = _Worker()
+
+
+def _enlist(stop: threading.Event) -> None:
+    _worker.stop = stop
+
+
 def parallel_map(function: Callable[[Item], Out], items: Sequence[Item]) -> Iterator[Out]:
-    """Results in order. Ctrl-C waits only for the items that are running."""
-    if len(items) == 1:
-        yield function(items[0])
+    """Results in order. Ctrl-C waits only for the items that are running.
+
+    A map inside another runs on its own thread, and ends early if the outer one does.
+    """
+    if len(items) <= 1 or _worker.stop:
+        for item in items:
+            if _worker.stop and _worker.stop.is_set():
+                raise CancelledError
+            yield function(item)
         return
-    with serial_blas() as threads, ThreadPoolExecutor(threads) as pool:
-        yield from pool.map(function, items)
+    with serial_blas() as threads:
+        if threads == 1:
+            yield from map(function, items)
+            return
+        stop = threading.Event()
+        pool = ThreadPoolExecutor(threads, initializer=_enlist, initargs=(stop,))
+        pending: deque[Future[Out]] = deque()
+        try:
+            for item in items:
+                pending.append(pool.submit(function, item))
+                if len(pending) > ITEMS_AHEAD * threads:
+                    yield pending.popleft().result()
+            while pending:
+                yield pending.popleft().result()
+        finally:
+            stop.set()
+            pool.shutdown(cancel_futures=True)

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from ..progress import counted
 from ..threads import parallel_map
 from .base import Block, frozen
 
@@ -45,4 +46,5 @@ class MemorySource:
 
     def sweep(self, function: Callable[[Block], Any], combine: Callable[[Any, Any], Any]) -> Any:
         blocks = row_blocks(*self.shape)
-        return reduce(combine, parallel_map(lambda rows: function(self.block(rows)), blocks))
+        results = parallel_map(lambda rows: function(self.block(rows)), blocks)
+        return reduce(combine, counted(results, len(blocks)))
