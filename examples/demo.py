@@ -18,11 +18,11 @@ def main() -> None:
 
     rows = np.random.default_rng(0).choice(len(X), DAMAGED_ROWS, replace=False)
     damaged = X.copy()
-    damaged[rows[::2], bmi] /= 10  # g/cm^2 instead of kg/m^2
+    damaged[rows[::2], bmi] *= 1000  # g/m^2 instead of kg/m^2
     damaged[rows[1::2], pressure] *= PASCALS_PER_MMHG
 
     print(f"Diabetes progression of {len(X)} patients, from {X.shape[1]} measurements.")
-    print(f"In the damaged table, {len(rows)} rows have BMI in g/cm^2 or blood pressure in Pa.")
+    print(f"In the damaged table, {len(rows)} rows have BMI in g/m^2 or blood pressure in Pa.")
     print("The first run compiles the kernels; later runs load them from disk.\n", flush=True)
 
     fits = {

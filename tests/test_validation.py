@@ -70,7 +70,7 @@ def test_lengths_that_differ(name):
         ([], [], "empty"),
         (np.ones((5, 2, 2)), np.ones(5), r"X .*\(5, 2, 2\)"),
         (1.0, [1.0], "X .*shape"),
-        (np.ones((5, 2)), np.ones((5, 2)), r"y .*\(5, 2\)"),
+        (np.ones((5, 2)), np.ones((5, 2, 2)), r"y .*\(5, 2, 2\)"),
         ([[1, 2], [3]], [1, 2], "X differ in length"),
     ],
 )
