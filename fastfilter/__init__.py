@@ -3,7 +3,7 @@
 from importlib import import_module
 from typing import Any
 
-from .api import fit
+from .api import fit, load
 from .result import Result
 from .rounds import Round
 
@@ -17,10 +17,9 @@ _LAZY = {
     "FilterRegressor": "adapters.sklearn",
     "FilterCovariance": "adapters.sklearn",
     "robust_scorer": "adapters.sklearn",
-    "load": "saving",
 }
 
-__all__ = ["Result", "Round", "fit", *_LAZY]
+__all__ = ["Result", "Round", "fit", "load", *_LAZY]
 
 
 def __getattr__(name: str) -> Any:

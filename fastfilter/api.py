@@ -1,7 +1,9 @@
 """`fit`: validate once, dispatch, build the result."""
 
 import math
+import os
 import warnings
+from collections.abc import Sequence
 from contextlib import AbstractContextManager, nullcontext
 from dataclasses import replace
 from typing import Any
@@ -12,11 +14,16 @@ from numpy.typing import NDArray
 from . import validation
 from .algorithms import auto, wide
 from .algorithms.regression import Settings, Solution, regress
-from .result import Result
+from .evidence import NO_EVIDENCE, Evidence, Findings, LiveEvidence
+from .fitted import Fitted
+from .inputs import Inputs, read, spread_out
+from .result import NO_ROWS, Result
 from .rounds import Round
+from .schema import NO_NAMES, Schema
 from .sources.memory import MemorySource
 from .steps.model import NotFiniteError
 from .steps.sampling import sample_rows, sample_size, weight_unit
+from .validation import library_of
 
 
 def fit(
@@ -36,7 +43,8 @@ def fit(
     """Fit y on X when some rows may be wrong in both.
 
     Args:
-        X: Shape (n, d), or (n,) for one column. It is never modified.
+        X: Shape (n, d), or (n,) for one column: an array, a sparse matrix or a frame of numbers.
+            It is never modified, and the result refers to it for standard errors.
         y: Shape (n,).
         eps: An upper bound on the share of bad rows, below 0.5. None needs no tuning, and 0 is
             plain least squares.
@@ -51,6 +59,7 @@ def fit(
     """
     validation.check_eps(eps)
     validation.check_alpha(alpha)
+    validation.check_missing(missing)
     keywords: dict[str, Any] = {
         "eps": eps,
         "fit_intercept": fit_intercept,
@@ -62,52 +71,70 @@ def fit(
         "progress": progress,
         "random_state": random_state,
     }
-    if type(X).__module__.partition(".")[0] in ("dask", "dask_expr"):
+    if library_of(X) in ("dask", "dask_expr"):
         from .adapters.dask import fit_dask
 
         return fit_dask(X, y, **keywords)
-    y = y if hasattr(y, "shape") else validation.as_numbers(y, "y")
-    if len(y.shape) == 2 and y.shape[1] > 1:
+    if _has_many_columns(y):
         from .groups import fit_targets
 
         return fit_targets(X, y, **keywords)
-    X = validation.as_matrix(X)
+    # A formula has read its own input, and knows more about the columns than a frame would.
+    given = X if isinstance(X, Inputs) else read(X, y, sample_weight, missing)
+    X, y, names = given.X, given.y, given.schema.names
     n, d = X.shape
-    validation.check_shape(n, d)
-    y = validation.as_vector(y, "y", n)
-    if sample_weight is None:
+    if given.sample_weight is None:
         weight, unit, total, present = np.ones(n), 1.0, float(n), n
     else:
-        weight = validation.as_weights(sample_weight, n)
+        weight = validation.as_weights(given.sample_weight, n)
         unit = weight_unit(weight)
         weight = weight / unit
         total, present = float(weight.sum()), int(np.count_nonzero(weight))
     source = MemorySource(X, y, weight)
+    settings = Settings(eps, bool(fit_intercept), alpha / unit)
     try:
-        if present <= d + fit_intercept and not alpha:
-            solution = _interpolate(source, eps, fit_intercept)
-        else:
-            votes = None if sample_weight is None else weight
-            rows = sample_rows(n, votes, sample_size(d), random_state)
-            whole = sample_weight is None and len(rows) == n
-            settings = Settings(eps, bool(fit_intercept), alpha / unit)
-            with _reporting(progress):
-                if method != "auto" or covariance is not None:
-                    from .algorithms.paper import regress_paper
+        with _reporting(progress):
+            if present <= d + fit_intercept and not alpha:
+                solution = _interpolate(source, eps, fit_intercept, names)
+            elif method != "auto" or covariance is not None:
+                from .algorithms.paper import regress_paper
 
-                    solution = regress_paper(source, method, covariance, settings, random_state)
-                else:
-                    solution = regress(source, rows, total, whole, settings)
+                solution = regress_paper(source, method, covariance, settings, random_state)
+            else:
+                votes = None if given.sample_weight is None else weight
+                rows = sample_rows(n, votes, sample_size(d), random_state)
+                solution = regress(source, rows, total, votes is None and len(rows) == n, settings)
         if not math.isfinite(solution.coef.sum() + solution.intercept + solution.scale):
             raise NotFiniteError
         inliers = source.used > 0 if present == n else (source.used > 0) | (weight == 0)
         if eps == 0 and not inliers.all():
             raise NotFiniteError
     except NotFiniteError:
-        validation.refuse_not_finite(X, y)
-    if unit != 1:
-        source.used *= unit
-    return build_result(solution, inliers, source.used)
+        validation.refuse_not_finite(X, y, names)
+    schema = given.schema._replace(
+        fit_intercept=settings.fit_intercept, alpha=float(alpha), method=method, missing=missing
+    )
+    fitted = Fitted(X, y, weight, source.used, inliers, *solution[:3], settings.alpha)
+    evidence = LiveEvidence(fitted, schema, len(solution.aliased), eps != 0, given.index)
+    weights = source.used if unit == 1 else source.used * unit
+    return build_result(solution, inliers, weights, schema, evidence, given.complete)
+
+
+def load(path: str | os.PathLike) -> Result:
+    """Read a file that `Result.save` wrote. Nothing in it is executed."""
+    from . import saving
+
+    def build(schema: Schema, findings: Findings, **public: Any) -> Result:
+        return Result(**public, _schema=schema, _evidence=Evidence(findings))
+
+    return saving.read(path, build)
+
+
+def _has_many_columns(y: Any) -> bool:
+    if not hasattr(y, "shape") and library_of(y) not in validation.FRAME_LIBRARIES:
+        y = validation.as_numbers(y, "y", allow_missing=True)
+    shape = getattr(y, "shape", ())
+    return len(shape) == 2 and shape[1] > 1
 
 
 def _reporting(progress: bool) -> AbstractContextManager:
@@ -118,8 +145,10 @@ def _reporting(progress: bool) -> AbstractContextManager:
     return reporting(progress)
 
 
-def _interpolate(source: MemorySource, eps: float | None, fit_intercept: bool) -> Solution:
-    validation.check_finite(source.X, "X")
+def _interpolate(
+    source: MemorySource, eps: float | None, fit_intercept: bool, names: Sequence[str] | None = None
+) -> Solution:
+    validation.check_finite(source.X, "X", names)
     validation.check_finite(source.y, "y")
     rows = source.weight.nonzero()[0]
     if eps != 0:
@@ -134,8 +163,18 @@ def _interpolate(source: MemorySource, eps: float | None, fit_intercept: bool) -
     return Solution(coef, intercept, 0.0, (), [])
 
 
-def build_result(solution: Solution, inliers: NDArray, weights: NDArray) -> Result:
-    """Credit each flagged row to the first round that dropped it, or to the final check."""
+def build_result(
+    solution: Solution,
+    inliers: NDArray,
+    weights: NDArray,
+    schema: Schema = NO_NAMES,
+    evidence: Evidence = NO_EVIDENCE,
+    complete: NDArray | None = None,
+) -> Result:
+    """Credit each flagged row to the first round that dropped it, or to the final check.
+
+    `complete` marks the input rows that the other arguments describe, if some were left out.
+    """
     coef, intercept, scale, aliased, cuts = solution
     rounds, unexplained = [], ~inliers
     for cut in cuts:
@@ -147,4 +186,11 @@ def build_result(solution: Solution, inliers: NDArray, weights: NDArray) -> Resu
     rest = unexplained.nonzero()[0]
     if len(rest):
         rounds.append(Round("final check", len(rest), 0, auto.CUTOFF, np.zeros(len(coef)), rest))
-    return Result(coef, intercept, scale, inliers, weights, tuple(rounds), aliased)
+    dropped = NO_ROWS
+    if complete is not None:
+        positions, dropped = complete.nonzero()[0], (~complete).nonzero()[0]
+        rounds = [replace(cut, rows=positions[cut.rows]) for cut in rounds]
+        inliers, weights = spread_out(inliers, complete, False), spread_out(weights, complete, 0.0)
+    named = tuple(schema.names[j] for j in aliased) if schema.names else aliased
+    fit = (coef, intercept, scale, inliers, weights, tuple(rounds), named)
+    return Result(*fit, dropped, schema, evidence)

@@ -11,6 +11,18 @@ from .sources.memory import dense, row_blocks
 
 # The search holds a few d x d matrices and a sample of about 6d rows: 4 GB at this width.
 MAX_COLUMNS = 5000
+# Their frames and series are read through narwhals.
+FRAME_LIBRARIES = ("pandas", "polars", "pyarrow")
+DROP_HINT = '; fill it in, or fit with missing="drop" to leave such rows out'
+
+
+def library_of(values: Any) -> str:
+    """The package that an object's type comes from, found without importing anything."""
+    kind = type(values)
+    if kind is np.ndarray:
+        return "numpy"
+    packages = [base.__module__.partition(".")[0] for base in kind.__mro__]
+    return next((name for name in packages if name in FRAME_LIBRARIES), packages[0])
 
 
 def _place(index: Sequence[int], names: Sequence[Any] | None = None) -> str:
@@ -23,7 +35,7 @@ def _place(index: Sequence[int], names: Sequence[Any] | None = None) -> str:
     )
 
 
-def _is_number(cell: Any) -> bool:
+def is_number(cell: Any) -> bool:
     try:
         float(cell)
     except (TypeError, ValueError):
@@ -31,17 +43,19 @@ def _is_number(cell: Any) -> bool:
     return True
 
 
-def _refuse_cell(cells: NDArray, name: str) -> None:
+def _refuse_cell(cells: NDArray, name: str, allow_missing: bool) -> None:
     """Raise for the first cell that is not a real number, preferring one that is not a numeral."""
     texts = []
     for index, cell in np.ndenumerate(cells):
         if isinstance(cell, complex | np.complexfloating):
             raise TypeError(f"{name} has the complex number {cell} at {_place(index)}")
         if cell is None:
-            raise ValueError(f"{name} has a missing value (None) at {_place(index)}")
-        if isinstance(cell, str | bytes) and _is_number(cell):
+            if allow_missing:
+                continue
+            raise ValueError(f"{name} has a missing value (None) at {_place(index)}{DROP_HINT}")
+        if isinstance(cell, str | bytes) and is_number(cell):
             texts = texts or [(index, cell)]
-        elif not _is_number(cell):
+        elif not is_number(cell):
             texts = [(index, cell)]
             break
     for index, cell in texts:
@@ -49,11 +63,13 @@ def _refuse_cell(cells: NDArray, name: str) -> None:
         raise TypeError(f"{name} has {what} ({cell!r}) at {_place(index)}; convert it to numbers")
 
 
-def as_numbers(values: Any, name: str) -> NDArray:
+def as_numbers(values: Any, name: str, allow_missing: bool = False) -> NDArray:
     """A real array, in its own type and layout: large input is converted a block at a time."""
-    if np.ma.is_masked(values):
+    if type(values) is not np.ndarray and np.ma.is_masked(values):
+        if allow_missing:
+            return np.where(values.mask, np.nan, as_numbers(values.data, name, allow_missing))
         where = _place(np.argwhere(np.ma.getmaskarray(values))[0])
-        raise ValueError(f"{name} has a masked (missing) value at {where}")
+        raise ValueError(f"{name} has a masked (missing) value at {where}{DROP_HINT}")
     try:
         array = np.asarray(values)
     except ValueError as error:
@@ -66,27 +82,27 @@ def as_numbers(values: Any, name: str) -> NDArray:
     if array.dtype.kind in "mM":
         raise TypeError(f"{name} holds dates or durations; convert them to numbers")
     cells = np.asarray(values, dtype=object)
-    _refuse_cell(cells, name)
+    _refuse_cell(cells, name, allow_missing)
     return cells.astype(np.float64)
 
 
-def as_matrix(X: Any) -> Any:
+def as_matrix(X: Any, allow_missing: bool = False) -> Any:
     """X as a 2-D array or CSR matrix. A 1-D X is one column."""
     if hasattr(X, "tocsr"):
         if X.dtype.kind == "c":
             raise TypeError("X has complex numbers; pass the real part")
         X = X.reshape(-1, 1).tocsr() if X.ndim == 1 else X.tocsr()
     else:
-        X = as_numbers(X, "X")
+        X = as_numbers(X, "X", allow_missing)
         X = X[:, None] if X.ndim == 1 else X
     if X.ndim != 2:
         raise ValueError(f"X must have rows and columns, but its shape is {X.shape}")
     return X
 
 
-def as_vector(values: Any, name: str, n: int) -> NDArray:
+def as_vector(values: Any, name: str, n: int, allow_missing: bool = False) -> NDArray:
     """One float64 for each row of X."""
-    array = as_numbers(values, name)
+    array = as_numbers(values, name, allow_missing)
     if array.ndim != 1 and array.shape[1:] != (1,):
         raise ValueError(f"{name} must have one value for each row, but its shape is {array.shape}")
     if len(array) != n:
@@ -103,16 +119,19 @@ def check_shape(n: int, d: int) -> None:
         )
 
 
-def check_finite(values: Any, name: str, names: Sequence[Any] | None = None) -> None:
-    """Raise at the first NaN or infinity."""
+def check_finite(
+    values: Any, name: str, names: Sequence[Any] | None = None, allow_missing: bool = False
+) -> None:
+    """Raise at the first infinity, or NaN unless that is allowed."""
     for rows in row_blocks(values.shape[0], values.shape[-1] if values.ndim > 1 else 1):
         block = dense(values[rows])
-        finite = np.isfinite(block)
+        finite = ~np.isinf(block) if allow_missing else np.isfinite(block)
         if not finite.all():
             index = np.argwhere(~finite)[0]
-            what = "NaN (a missing value)" if np.isnan(block[tuple(index)]) else "infinity"
+            absent = np.isnan(block[tuple(index)])
+            what, hint = ("NaN (a missing value)", DROP_HINT) if absent else ("infinity", "")
             index[0] += rows.start
-            raise ValueError(f"{name} has {what} at {_place(index, names)}") from None
+            raise ValueError(f"{name} has {what} at {_place(index, names)}{hint}") from None
 
 
 def refuse_not_finite(X: Any, y: NDArray, names: Sequence[Any] | None = None) -> NoReturn:
@@ -122,26 +141,52 @@ def refuse_not_finite(X: Any, y: NDArray, names: Sequence[Any] | None = None) ->
     raise ValueError("the values are too large for float64 arithmetic; rescale them") from None
 
 
+def check_not_negative(weight: NDArray) -> None:
+    if (weight < 0).any():
+        row = int(np.argmax(weight < 0))
+        raise ValueError(f"sample_weight is negative ({weight[row]:g}) at row {row}")
+
+
+def check_some_complete(complete: NDArray) -> None:
+    if not complete.any():
+        raise ValueError(f"all {len(complete)} rows have a missing value, so none is left to fit")
+
+
 def as_weights(sample_weight: Any, n: int) -> NDArray:
     weight = as_vector(sample_weight, "sample_weight", n)
     check_finite(weight, "sample_weight")
-    if weight.min() < 0:
-        row = int(np.argmax(weight < 0))
-        raise ValueError(f"sample_weight is negative ({weight[row]:g}) at row {row}")
+    check_not_negative(weight)
     if not weight.any():
         raise ValueError("sample_weight is zero in all rows; at least one must be non-zero")
     return weight
 
 
+def _is_within(value: Any, low: float, high: float) -> bool:
+    """Whether a real number is at least `low` and below `high`."""
+    return isinstance(value, Real) and not isinstance(value, bool) and low <= float(value) < high
+
+
 def check_eps(eps: Any) -> None:
-    if eps is not None and (
-        isinstance(eps, bool) or not isinstance(eps, Real) or not 0 <= eps < 0.5
-    ):  # type: ignore[operator]
+    if eps is not None and not _is_within(eps, 0, 0.5):
         raise ValueError(
             f"eps is the largest share of bad rows: None, or at least 0 and below 0.5; got {eps!r}"
         )
 
 
 def check_alpha(alpha: Any) -> None:
-    if not isinstance(alpha, Real) or not 0 <= alpha < np.inf:  # type: ignore[operator]
+    if not _is_within(alpha, 0, np.inf):
         raise ValueError(f"alpha must be a finite number, at least 0; got {alpha!r}")
+
+
+def check_level(level: Any) -> None:
+    if not _is_within(level, 0, 1) or level == 0:
+        raise ValueError(f"level must be between 0 and 1, such as 0.95; got {level!r}")
+
+
+def check_choice(value: Any, name: str, choices: Sequence[str]) -> None:
+    if not isinstance(value, str) or value not in choices:
+        raise ValueError(f"{name} must be one of {', '.join(map(repr, choices))}; got {value!r}")
+
+
+def check_missing(missing: Any) -> None:
+    check_choice(missing, "missing", ("raise", "drop"))

@@ -1,0 +1,87 @@
+"""`fit_formula`."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+
+from .. import validation
+from ..api import fit
+from ..inputs import Inputs, read_vector
+from ..result import Result
+from ..schema import Recipe, Schema
+from . import design, frames
+
+
+def fit_formula(
+    formula: str,
+    data: Any,
+    *,
+    sample_weight: Any = None,
+    fit_intercept: bool = True,
+    missing: str = "raise",
+    **keywords: Any,
+) -> Result:
+    """Fit a formula such as "price ~ area + C(zone)". Other keywords are those of `fit`.
+
+    Args:
+        formula: In formulaic's grammar. Text and categorical columns are factors, and a name that
+            is not an identifier goes in backticks.
+        data: A pandas, polars or Arrow frame, or a dict of columns.
+        sample_weight: The name of a column, or one weight a row.
+        fit_intercept: False is the same as "- 1" in the formula.
+        missing: "raise", or "drop" to leave out rows that lack a value that the fit needs.
+    """
+    validation.check_missing(missing)
+    if not isinstance(formula, str):
+        raise TypeError(f'the formula comes first, as text such as "y ~ x"; got {type(formula)}')
+    formula, drop = formula if fit_intercept else f"{formula} - 1", missing == "drop"
+    columns = design.read_columns(data)
+    validation.check_shape(len(next(iter(columns.values()), ())), min(len(columns), 1))
+    index = frames.shared_index(data=data, sample_weight=sample_weight)
+    header = list(columns)
+    if isinstance(sample_weight, str):
+        column = frames.select(columns, [sample_weight], "the data")[sample_weight]
+        if sample_weight not in formula:
+            header.remove(sample_weight)  # so that "." does not take the weights for a predictor
+        sample_weight = column.to_native()
+    parsed = design.parse(formula, header)
+    names = parsed.variables([*parsed.target, *parsed.terms])
+    table, complete = design.read_table(parsed, names, columns, drop)
+    if sample_weight is not None:
+        sample_weight = read_vector(sample_weight, "sample_weight", len(complete), drop)[0]
+        validation.check_finite(sample_weight, "sample_weight", allow_missing=drop)
+        validation.check_not_negative(sample_weight)
+        complete &= ~np.isnan(sample_weight)
+        sample_weight = sample_weight[complete]
+    validation.check_some_complete(complete)
+    frame = design.to_frame(parsed, table, complete)
+    text = [name for name in names if frame[name].dtype == "category"]
+    _refuse_stray_text(parsed, text, columns)
+    y, target = design.materialise(parsed, parsed.target, frame)
+    X, spec = design.materialise(parsed, parsed.terms, frame)
+    if y.shape[1] != 1 or X.shape[1] == 0:
+        raise ValueError(f"{formula!r} must have one numeric target and at least one predictor")
+    validation.check_shape(*X.shape)
+    column_names, variables, terms = design.describe(parsed, spec)
+    levels, state = design.levels_of(spec), dict(spec.transform_state)
+    recipe = Recipe(
+        formula, tuple(header), tuple(map(parsed.restore, text)), X.shape[1], levels, state
+    )
+    library = None if isinstance(data, Mapping) else validation.library_of(data)
+    label = parsed.restore(target.column_names[0])
+    schema = Schema(column_names, label, library, variables, terms, recipe)
+    index = None if index is None or library != "pandas" else index[complete]
+    given = Inputs(X, y[:, 0], sample_weight, schema, index, None if complete.all() else complete)
+    constant = design.has_intercept(parsed.terms)
+    return fit(given, given.y, fit_intercept=constant, missing=missing, **keywords)
+
+
+def _refuse_stray_text(parsed: design.Parsed, text: list[str], columns: dict[str, Any]) -> None:
+    """One "n/a" makes a column of numbers text, and each of its values would become a level."""
+    for name in text:
+        label = parsed.restore(name)
+        if name in parsed.variables(parsed.target):
+            frames.refuse_text(columns[label], f"the target {label!r}")
+        if name in parsed.as_number and frames.is_mostly_numerals(columns[label]):
+            frames.refuse_text(columns[label], f"column {label!r}")

@@ -1,0 +1,147 @@
+"""Diagnostic plots. Large sets of rows are drawn as densities, so the cost stays flat."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ..algorithms.auto import CUTOFF
+from ..extras import require
+from ..outliers import FAULTS, Diagnostics
+from ..rounds import Round
+
+plt = require("matplotlib.pyplot", "plot")
+
+# More kept rows than this would be a blot as points.
+MOST_POINTS = 3000
+# Cells along each side of a panel. A cell is about the size of a marker.
+GRID = 120
+# An axis is linear out to this multiple of its limit for honest rows, and logarithmic beyond.
+LINEAR = 1.5
+# matplotlib's tick arithmetic overflows near the top of float64. Rows past this sit on the edge.
+LARGEST = 1e100
+# Colours that colour-blind readers can tell apart, with a marker each for print.
+STYLES = (("#D55E00", "o"), ("#0072B2", "s"), ("#009E73", "^"))
+KEPT = "0.45"
+
+
+def _symlog(ax: Any, axis: str, honest: float, values: NDArray) -> None:
+    """Make room for gross values without squashing the honest ones."""
+    from matplotlib.ticker import FuncFormatter
+
+    edge, largest = LINEAR * honest, np.abs(values).max()
+    if largest <= 2 * edge:
+        return
+    decades = np.log10(largest / edge)
+    getattr(ax, f"set_{axis}scale")("symlog", linthresh=edge, linscale=max(decades / 2, 0.7))
+    first, step = np.ceil(np.log10(2 * edge)), np.ceil(decades / 4)
+    powers = 10 ** np.arange(first, np.log10(largest) + 0.3, step)
+    ticks = np.append(powers, float(f"{honest:.2g}"))
+    line = getattr(ax, f"{axis}axis")
+    line.set_ticks([0, *ticks, *-ticks[-ticks > 2 * min(values.min(), 0) - honest * (axis == "y")]])
+    line.set_major_formatter(FuncFormatter(lambda value, _: f"{value:g}"))
+    line.set_ticks([], minor=True)
+
+
+def _cells(axis: Any, values: NDArray) -> tuple[NDArray, NDArray]:
+    """Each value's cell on a grid that is even on the page, and the edges of the cells."""
+    transform = axis.get_transform()
+    place = transform.transform(values)
+    low, width = place.min(), np.ptp(place) or 1.0
+    edges = transform.inverted().transform(np.linspace(low, low + width, GRID + 1))
+    return ((place - low) / width * GRID).astype(np.intp).clip(max=GRID - 1), edges
+
+
+def _draw_rows(ax: Any, x: NDArray, y: NDArray, found: Diagnostics) -> None:
+    from matplotlib.colors import LogNorm
+
+    kept = np.ones(len(x), bool)
+    kept[found.rows] = False
+    count = int(kept.sum())
+    if count > MOST_POINTS:
+        (i, x_edges), (j, y_edges) = _cells(ax.xaxis, x[kept]), _cells(ax.yaxis, y[kept])
+        density = np.bincount(j * GRID + i, minlength=GRID**2).reshape(GRID, GRID)
+        shades = LogNorm(0.05, density.max())  # from below 1, so that a lone row is visible
+        density = np.ma.masked_equal(density, 0)
+        ax.pcolormesh(x_edges, y_edges, density, cmap="Greys", norm=shades, rasterized=True)
+        ax.use_sticky_edges, kept = False, np.zeros_like(kept)
+    ax.scatter(x[kept], y[kept], s=8, c=KEPT, alpha=0.6, lw=0, label=f"kept ({count:,})")
+    for fault, (name, (colour, marker)) in enumerate(zip(FAULTS, STYLES, strict=True)):
+        rows = found.rows[found.fault == fault]
+        label, size = f"{name} ({len(rows):,})", 18
+        if len(rows) > MOST_POINTS:  # one row stands for each cell, so no stray row is lost
+            cell = _cells(ax.xaxis, x[rows])[0] * GRID + _cells(ax.yaxis, y[rows])[0]
+            rows, size = rows[np.unique(cell, return_index=True)[1]], 5
+        if len(rows):
+            ax.scatter(x[rows], y[rows], s=size, c=colour, marker=marker, lw=0, label=label)
+    for side in (-CUTOFF, CUTOFF):
+        ax.axhline(side, color="black", lw=0.8, ls="--")
+    ax.set_ylabel("residual (sd)")
+    layout = {"ncols": 2, "frameon": False, "fontsize": "small", "columnspacing": 1.0}
+    ax.legend(loc="upper center", bbox_to_anchor=(0.5, -0.15), **layout)
+
+
+def _finite(values: NDArray) -> NDArray:
+    return np.nan_to_num(values).clip(-LARGEST, LARGEST)
+
+
+def residuals(ax: Any, found: Diagnostics, target: str) -> None:
+    """Fitted values far outside those of the kept rows are drawn at the edge."""
+    fitted, residual = _finite(found.fitted), _finite(found.residual)
+    honest = np.delete(fitted, found.rows)
+    margin = np.ptp(honest) / 2 or np.inf
+    shown = fitted.clip(honest.min() - margin, honest.max() + margin)
+    _symlog(ax, "y", CUTOFF, residual)
+    _draw_rows(ax, shown, residual, found)
+    beyond = int((shown != fitted).sum())
+    note = f" ({beyond:,} far rows drawn at the edge)" if beyond else ""
+    ax.set_xlabel(f"fitted {target}{note}", parse_math=False, usetex=False)
+    ax.set_title("Residuals against fitted values")
+
+
+def outlier_map(ax: Any, found: Diagnostics) -> None:
+    distance, residual = _finite(found.distance), _finite(found.residual)
+    _symlog(ax, "x", found.distance_limit, distance)
+    _symlog(ax, "y", CUTOFF, residual)
+    _draw_rows(ax, distance, residual, found)
+    ax.axvline(found.distance_limit, color="black", lw=0.8, ls="--")
+    ax.set_xlim(left=-found.distance_limit / 20)
+    ax.set(xlabel="distance in X, given the factors", title="Outlier map")
+
+
+def filter_rounds(ax: Any, rounds: Sequence[Round]) -> None:
+    """A bar for each test that fired, as a multiple of its limit."""
+    ax.set(title="Rounds of the filter", yticks=[])
+    if not rounds:
+        ax.set_xticks([])
+        ax.text(0.5, 0.5, "No test fired", ha="center", transform=ax.transAxes)
+        return
+    ratios = [min(cut.statistic / cut.limit, LARGEST) if cut.limit > 0 else 1.0 for cut in rounds]
+    ax.set_xscale("log")
+    ax.barh(range(len(rounds)), np.array(ratios) - 1, 0.25, left=1, color=STYLES[1][0])
+    ax.axvline(1, color="black", lw=0.8, ls="--")
+    for k, cut in enumerate(rounds):
+        text = f" {k + 1}. {cut.test} above {cut.threshold:.3g}: {len(cut.rows):,} rows"
+        ax.text(1, k - 0.18, text, fontsize="small", va="bottom", parse_math=False)
+    ax.set_xlim(min(0.9, *ratios), max(10, 1.5 * max(ratios)))
+    ax.set_ylim(max(len(rounds), 4) - 0.5, -0.8)
+    ax.set_xlabel("test statistic over its limit")
+
+
+def draw(
+    kinds: Sequence[str], ax: Any, found: Diagnostics, rounds: Sequence[Round], target: str
+) -> Any:
+    if ax is None:
+        ax = plt.subplots(1, len(kinds), figsize=(4.8 * len(kinds), 4.6), layout="constrained")[1]
+    axes = np.ravel(ax)
+    if len(axes) != len(kinds):
+        raise ValueError(f"pass one axes for each of {', '.join(kinds)}, or choose a kind")
+    for kind, panel in zip(kinds, axes, strict=True):
+        if kind == "residuals":
+            residuals(panel, found, target)
+        elif kind == "map":
+            outlier_map(panel, found)
+        else:
+            filter_rounds(panel, rounds)
+    return axes[0].figure

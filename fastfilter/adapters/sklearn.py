@@ -1,0 +1,116 @@
+"""scikit-learn estimators, and a scorer for validation rows that are corrupted too."""
+
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import NDArray
+from sklearn.base import BaseEstimator, RegressorMixin
+from sklearn.covariance import EmpiricalCovariance
+from sklearn.utils.validation import check_is_fitted, column_or_1d, validate_data
+
+from .. import validation
+from ..api import fit
+from ..inputs import read_vector
+
+# The scorer ignores this share of the rows: as many as the default fit survives.
+TRIMMED = 0.4
+
+
+def _validate(estimator: BaseEstimator, X: Any, reset: bool) -> Any:
+    """Frames stay frames, and bad cells are left for the fit, which says where they are."""
+    is_frame = validation.library_of(X) in validation.FRAME_LIBRARIES and np.ndim(X) == 2
+    lenient = {"accept_sparse": "csr", "ensure_all_finite": False}
+    as_is = is_frame or np.ma.is_masked(X)
+    return validate_data(estimator, X, reset=reset, skip_check_array=as_is, **lenient)
+
+
+class FilterRegressor(RegressorMixin, BaseEstimator):
+    """`fastfilter.fit` as an estimator. The parameters are its keywords.
+
+    `score` is the plain R^2 of every regressor. Pass `scoring=robust_scorer` to a search.
+
+    Attributes:
+        coef_, intercept_, scale_, inlier_mask_: From the result.
+        result_: The whole result, with its summary and outliers.
+    """
+
+    def __init__(
+        self,
+        *,
+        eps: float | None = None,
+        fit_intercept: bool = True,
+        alpha: float = 0.0,
+        method: str = "auto",
+        covariance: Any = None,
+        random_state: Any = 0,
+    ) -> None:
+        self.eps = eps
+        self.fit_intercept = fit_intercept
+        self.alpha = alpha
+        self.method = method
+        self.covariance = covariance
+        self.random_state = random_state
+
+    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+        if y is None:
+            raise ValueError("FilterRegressor requires y to be passed, but the target y is None")
+        X = _validate(self, X, reset=True)
+        if validation.library_of(y) not in validation.FRAME_LIBRARIES or np.ndim(y) != 1:
+            checked = column_or_1d(y, warn=True)
+            y = y if hasattr(y, "shape") else checked  # keeps an index or a mask
+        keywords = {name: getattr(self, name) for name in FilterRegressor._get_param_names()}
+        if isinstance(self.random_state, np.random.RandomState):
+            keywords["random_state"] = self.random_state.randint(2**31 - 1)
+        self.result_ = result = fit(X, y, sample_weight=sample_weight, **keywords)
+        self.coef_, self.intercept_ = result.coef, result.intercept
+        self.scale_, self.inlier_mask_ = result.scale, result.inliers
+        return self
+
+    def predict(self, X: Any) -> NDArray:
+        check_is_fitted(self)
+        return self.result_.predict(_validate(self, X, reset=False))
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.sparse = True
+        return tags
+
+
+class FilterCovariance(EmpiricalCovariance):
+    """`fastfilter.robust_covariance` as an estimator, with `mahalanobis` and `score`.
+
+    Attributes:
+        location_, covariance_, precision_: The mean, the covariance and its pseudo-inverse.
+        support_: Shape (n,). False for the rows that were flagged.
+    """
+
+    def __init__(self, *, eps: float | None = None, store_precision: bool = True) -> None:
+        self.eps = eps
+        self.store_precision = store_precision
+
+    def fit(self, X: Any, y: Any = None) -> Self:
+        from ..estimates import robust_covariance
+
+        X = validate_data(self, X, ensure_min_samples=2, ensure_all_finite=False)
+        validation.check_finite(X, "X", list(getattr(self, "feature_names_in_", ())))
+        estimate = robust_covariance(X, eps=self.eps)
+        self.location_, self.support_ = estimate.mean, estimate.inliers
+        self._set_covariance(estimate.covariance)
+        return self
+
+
+def robust_scorer(estimator: Any, X: Any, y: Any, sample_weight: Any = None) -> float:
+    """Minus the root mean square of the smallest 60% of the errors. Pass it as `scoring`.
+
+    Plain R^2 rewards a model for bending towards corrupted validation rows.
+    """
+    predicted = np.ravel(estimator.predict(X))
+    n = len(predicted)
+    y = read_vector(y, "y", n, allow_missing=False)[0]
+    validation.check_finite(y, "y")
+    weight = np.ones(n) if sample_weight is None else validation.as_weights(sample_weight, n)
+    errors = np.abs(y - predicted)
+    order = errors.argsort()
+    room = (1 - TRIMMED) * weight.sum()
+    counted = np.diff(weight[order].cumsum().clip(max=room), prepend=0.0)
+    return -float(np.sqrt(counted[counted > 0] @ errors[order][counted > 0] ** 2 / room))

@@ -1,0 +1,155 @@
+"""What a result works out from the data, on first use.
+
+A fit does not copy X, so the user can change it before a standard error is asked for. Two checks
+turn that into an error. A bounded witness holds some rows as they were, flagged rows first. And
+the fit must still be least squares with its weights, which any change to a kept row that matters
+will break.
+"""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from .algorithms.regression import Settings, regress
+from .fitted import Fitted
+from .inference import Inference, infer
+from .outliers import Diagnostics, diagnose
+from .schema import Schema
+from .sources.memory import MemorySource, dense
+from .steps.model import NotFiniteError
+from .steps.sampling import sample_rows, sample_size
+from .validation import MAX_COLUMNS
+
+# The witness has a hundredth of the cells, within these bounds: about 1% of the time of a fit.
+WITNESS_CELLS, WITNESS_SHARE = (1 << 13, 1 << 17), 0.01
+# Evenly spaced rows in the witness, which show a change to a whole column.
+SPACED_ROWS = 16
+# The fit may be this many standard errors from least squares with its weights. Rounding is far
+# below it, and a smaller change to the data alters no conclusion.
+LARGEST_STEP = 0.05
+
+CHANGED = (
+    "X or y was changed in place after the fit. A fit does not copy them, and works out standard "
+    "errors and explanations on first use: fit again, or fit a copy"
+)
+NOT_LEAST_SQUARES = (
+    "this method's fit is not least squares on the rows it kept, or they have changed since, so "
+    'it has no standard errors; use method="auto"'
+)
+NO_DATA = "this result was made without its rows at hand; use `fit` on rows that are in memory"
+
+
+class Findings(NamedTuple):
+    """What stands in for the data in a file or a pickle. Text says why a part is absent."""
+
+    inference: Inference | str = NO_DATA
+    diagnostics: Diagnostics | str = NO_DATA
+    least_squares: NDArray | str = NO_DATA
+    labels: Any = None  # of the flagged rows, worst first: a pandas index, or its `Labels`
+
+
+def _witness_rows(inliers: NDArray, d: int) -> NDArray | slice:
+    n, (least, most) = len(inliers), WITNESS_CELLS
+    room = int(min(max(least, n * d * WITNESS_SHARE), most)) // d + 1
+    if n <= room:
+        return slice(None)
+    flagged = (~inliers).nonzero()[0]
+    spaced = np.arange(0, n, -(-n // min(SPACED_ROWS, room)))
+    return np.concatenate([flagged[:: len(flagged) // room + 1], spaced])
+
+
+def least_squares(fitted: Fitted, fit_intercept: bool) -> NDArray:
+    """The intercept and slopes with every row trusted, or NaN if a cell is too large for that."""
+    n, d = fitted.X.shape
+    source = MemorySource(fitted.X, fitted.y, fitted.weight)
+    rows = sample_rows(n, fitted.weight, sample_size(d), 0)
+    try:
+        settings = Settings(0.0, fit_intercept, fitted.alpha)
+        solution = regress(source, rows, float(fitted.weight.sum()), False, settings)
+    except NotFiniteError:
+        return np.full(d + 1, np.nan)
+    complete = np.count_nonzero(source.used) == np.count_nonzero(fitted.weight)
+    return np.append(solution.intercept, solution.coef) * (1.0 if complete else np.nan)
+
+
+class Evidence:
+    """Findings that are on record: those of a loaded or unpickled result."""
+
+    def __init__(self, findings: Findings) -> None:
+        self._findings = findings
+
+    def _find(self, part: str) -> Any:
+        return getattr(self._findings, part)
+
+    def get(self, part: str) -> Any:
+        """One field of `Findings`."""
+        found = self._find(part)
+        if isinstance(found, str):
+            raise ValueError(found)
+        return found
+
+    def findings(self) -> Findings:
+        return Findings(*map(self._find, Findings._fields))
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Evidence, (self.findings(),)
+
+
+NO_EVIDENCE = Evidence(Findings())
+
+
+class LiveEvidence(Evidence):
+    """Findings that are worked out from the rows when they are first needed."""
+
+    def __init__(
+        self, fitted: Fitted, schema: Schema, aliased: int, filtered: bool, index: Any = None
+    ) -> None:
+        self._fitted, self._schema, self._aliased = fitted, schema, aliased
+        self._filtered, self._index = filtered, index
+        self._found: dict[str, Any] = {}
+        self._shape = fitted.X.shape
+        self._rows = _witness_rows(fitted.inliers, len(fitted.coef))
+        self._witness = self._look()
+
+    def _look(self) -> tuple[bytes, bytes]:
+        return dense(self._fitted.X[self._rows]).tobytes(), self._fitted.y[self._rows].tobytes()
+
+    def _find(self, part: str) -> Any:
+        if part not in self._found:
+            self._work_out(everything=part != "inference")
+        return self._found[part]
+
+    def findings(self) -> Findings:
+        self._find("diagnostics")
+        return super().findings()
+
+    def _work_out(self, everything: bool) -> None:
+        """The inference is made again with the rest, because it is the check on the kept rows."""
+        fitted, schema = self._fitted, self._schema
+        law = self._infer()
+        if isinstance(law, str):
+            self._found = Findings(law, law, law)._asdict() | self._found
+            return
+        settled = law.step < LARGEST_STEP
+        self._found.setdefault("inference", law if settled else NOT_LEAST_SQUARES)
+        if everything:
+            found = diagnose(fitted, schema.user_columns(len(fitted.coef)))
+            self._found |= {
+                "diagnostics": found,
+                "least_squares": least_squares(fitted, schema.fit_intercept),
+                "labels": None if self._index is None else self._index[found.rows],
+            }
+
+    def _infer(self) -> Inference | str:
+        fitted, schema, d = self._fitted, self._schema, len(self._fitted.coef)
+        if d > MAX_COLUMNS:
+            return f"standard errors and distances need at most {MAX_COLUMNS:,} columns, not {d:,}"
+        if fitted.X.shape != self._shape or self._look() != self._witness:
+            return CHANGED
+        default = schema.method == "auto"
+        try:
+            law = infer(fitted, schema.fit_intercept, self._aliased, self._filtered and default)
+        except np.linalg.LinAlgError:  # a kept cell has become NaN or infinite
+            return CHANGED
+        return CHANGED if default and not law.step < LARGEST_STEP else law

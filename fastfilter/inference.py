@@ -1,0 +1,194 @@
+"""Standard errors, intervals and tests: a sandwich for least squares that skips far residuals."""
+
+from functools import reduce
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from .algorithms import auto
+from .algorithms.least_squares import ALIASED
+from .fitted import Fitted, centre_and_spread
+from .steps.sampling import are_counts
+
+# Rows within this share of the cutoff estimate the density there. Narrower is noisier, and wider
+# reaches into the bulk of Gaussian noise.
+WINDOW = 0.2
+# Skipping may take at most this share of the curvature in any direction. More is an accident of
+# a few rows near the cutoff.
+MAX_SKIPPING = 0.5
+# A row with more leverage than this is fitted exactly, so its residual says nothing of its noise.
+FULL_LEVERAGE = 0.99
+# A combination of coefficients is determined if the null space holds less of it than this.
+UNDETERMINED = 1e-6
+
+
+class Inference(NamedTuple):
+    """The sampling law of the fit, as that of its coefficients on `standard_rows`."""
+
+    centre: NDArray  # (d,)
+    spread: NDArray  # (d,)
+    unit: float  # of y, so that variances neither overflow nor underflow
+    root: NDArray  # (d + 1, rank): the covariance is unit^2 root root'
+    null: NDArray  # (d + 1, k), orthonormal: the directions that the rows do not determine
+    freedom: NDArray  # (d + 1,): the degrees of freedom of the intercept and of each slope
+    spare: float  # rows kept, less coefficients
+    r_squared: float
+    weighting: str  # "none", "counts" or "relative"
+    step: float  # from the fit to least squares with its weights, in standard errors
+
+
+class WaldTest(NamedTuple):
+    """An F test that several coefficients are all 0."""
+
+    statistic: float
+    p_value: float
+    df: int
+    df_denominator: float
+
+
+def standard_rows(X: NDArray, centre: NDArray, spread: NDArray) -> NDArray:
+    return np.column_stack([np.ones(len(X)), (X - centre) / spread])
+
+
+def _contrasts(centre: NDArray, spread: NDArray) -> NDArray:
+    """Row 0 reads the intercept off the standard coefficients, and row j + 1 reads spread * coef."""
+    contrasts = np.eye(len(centre) + 1)
+    contrasts[0, 1:] = -centre / spread
+    return contrasts
+
+
+def _whitener(
+    fitted: Fitted, centre: NDArray, spread: NDArray, fit_intercept: bool, aliased: int
+) -> tuple[NDArray, NDArray]:
+    """W such that W W' inverts the penalised Gram matrix, and that matrix's null space.
+
+    It comes from QR, because a Gram matrix has no digits left on ill-conditioned designs.
+    """
+
+    def triangle(rows: slice, X: NDArray) -> NDArray:
+        used = fitted.used[rows]
+        Z = standard_rows(X[used > 0], centre, spread) * np.sqrt(used[used > 0, None])
+        Z[:, 0] *= fit_intercept
+        return np.linalg.qr(Z, mode="r")
+
+    penalty = np.diag(np.sqrt(fitted.alpha) / np.append(np.inf, spread))
+    R = reduce(
+        lambda a, b: np.linalg.qr(np.vstack([a, b]), "r"), fitted.map_blocks(triangle), penalty
+    )
+    size = np.hypot.reduce(R, axis=0)
+    size[size == 0] = 1.0
+    _, singular, right = np.linalg.svd(R / size)
+    rank = min(int((singular > ALIASED).sum()), len(centre) + fit_intercept - aliased)
+    right = right.T / size[:, None]
+    return right[:, :rank] / singular[:rank], np.linalg.qr(right[:, rank:])[0]
+
+
+def infer(fitted: Fitted, fit_intercept: bool, aliased: int, skips: bool) -> Inference:
+    """The sandwich of a fit. `skips` says that rows were judged at the default's cutoff."""
+    centre, spread = centre_and_spread(fitted, fit_intercept)
+    W, null = _whitener(fitted, centre, spread, fit_intercept, aliased)
+    rank, contrasts = W.shape[1], _contrasts(centre, spread)
+    readers = (contrasts @ W).T
+    readers /= np.abs(readers).max(0, initial=1e-300)
+    counts, unit = are_counts(fitted.weight), fitted.scale or 1.0
+
+    def part(rows: slice, X: NDArray) -> tuple:
+        weight, used = fitted.weight[rows], fitted.used[rows]
+        residual = (fitted.y[rows] - fitted.predict(X)) / unit
+        edge = skips & (np.abs(np.abs(residual) / auto.CUTOFF - 1) < WINDOW)
+        # Rows that were cut for where they lie in X are not there to cross the cutoff.
+        edge &= (used > 0) | (np.abs(residual) > auto.CUTOFF)
+        E = standard_rows(X[edge], centre, spread) @ W
+        near = weight[edge] * ((used[edge] > 0) | ((E * E).sum(1) < FULL_LEVERAGE))
+        use = used > 0
+        Z, r = standard_rows(X[use], centre, spread) @ W, residual[use]
+        copies = weight[use] if counts else np.ones(len(r))
+        each = used[use] / copies
+        leverage = each * (Z * Z).sum(1)
+        variance = np.where(leverage < FULL_LEVERAGE, r * r / (1 - leverage), 1.0)
+        scores = Z * (each * np.sqrt(copies * variance))[:, None]
+        shares = (Z @ readers * each[:, None]) ** 2
+        moments = copies @ shares, copies @ shares**2, copies @ (1 - leverage)
+        return scores.T @ scores, (E.T * near) @ E, (used[use] * r) @ Z, used[use] @ r**2, *moments
+
+    meat, edge, gradient, squares, second, fourth, spare = fitted.sum_blocks(part)
+    # A row at the cutoff leaves or enters as the fit moves, which flattens the loss.
+    lost, axes = np.linalg.eigh(edge / (2 * WINDOW))
+    bread = (axes / (1 - lost.clip(0, MAX_SKIPPING))) @ axes.T
+    values, vectors = np.linalg.eigh(meat)
+    root = W @ bread @ (vectors * np.sqrt(values.clip(0))) * (fitted.scale > 0)
+    if spare < 0.5:
+        root, spare = np.full((len(W), max(rank, 1)), np.nan), 1.0
+    # Satterthwaite's count of the rows that inform each coefficient. A rare level has few.
+    freedom = (second**2 / fourth.clip(min=1e-300)).clip(1.0, max(spare, 1.0))
+    gradient -= np.append(0.0, fitted.alpha / spread * (fitted.coef / unit)) @ W
+    step = float(np.linalg.norm(gradient)) if fitted.scale else 0.0
+    weighting = "none" if (fitted.weight == 1).all() else "counts" if counts else "relative"
+    r_squared = _r_squared(fitted, float(squares), unit, fit_intercept)
+    return Inference(
+        centre, spread, unit, root, null, freedom, float(spare), r_squared, weighting, step
+    )
+
+
+def _r_squared(fitted: Fitted, squares: float, unit: float, centred: bool) -> float:
+    y, used = fitted.y[fitted.used > 0], fitted.used[fitted.used > 0]
+    if centred:
+        y = y - y[0]
+        y -= np.average(y, weights=used)
+    if not y.any():
+        return np.nan
+    return float(1 - squares / (used @ (y / unit) ** 2)) if fitted.scale else 1.0
+
+
+def errors_along(law: Inference, rows: NDArray) -> NDArray:
+    """The standard error of each combination of standard coefficients, or NaN if it has none."""
+    errors = law.unit * np.linalg.norm(rows @ law.root, axis=1)
+    free = np.linalg.norm(rows @ law.null, axis=1) > UNDETERMINED * np.linalg.norm(rows, axis=1)
+    return np.where(free, np.nan, errors)
+
+
+def standard_errors(law: Inference) -> NDArray:
+    """Of the intercept, then of each slope."""
+    return errors_along(law, _contrasts(law.centre, law.spread)) / np.append(1.0, law.spread)
+
+
+def fitted_errors(law: Inference, X: NDArray, fit_intercept: bool) -> NDArray:
+    rows = standard_rows(X, law.centre, law.spread)
+    rows[:, 0] *= fit_intercept
+    return errors_along(law, rows)
+
+
+def interval(estimate: NDArray, error: NDArray, freedom: NDArray | float, level: float) -> NDArray:
+    from scipy.special import stdtrit
+
+    half = stdtrit(freedom, (1 + level) / 2) * error
+    return np.column_stack([estimate - half, estimate + half])
+
+
+def p_values(estimate: NDArray, error: NDArray, freedom: NDArray) -> NDArray:
+    from scipy.special import stdtr
+
+    with np.errstate(all="ignore"):
+        return 2 * stdtr(freedom, -np.abs(estimate / error))
+
+
+def wald_test(law: Inference, coef: NDArray, columns: list[int]) -> WaldTest:
+    """Test whatever the rows determine of these slopes."""
+    from scipy.special import fdtrc
+
+    at = np.array(columns) + 1
+    left, singular, _ = np.linalg.svd(law.null[at])
+    tested = left[:, int((singular > UNDETERMINED).sum()) :].T
+    count, root = len(tested), tested @ law.root[at]
+    if not count:
+        raise ValueError("these terms are aliased with other columns, so they cannot be tested")
+    if not np.isfinite(root).all() or not root.any():
+        raise ValueError("the fit is exact, so there is no noise to test these terms against")
+    estimate = tested @ (coef * law.spread)[columns] / law.unit
+    distance = (np.linalg.lstsq(root, estimate, rcond=ALIASED)[0] ** 2).sum()
+    # Hotelling's correction for an estimated covariance. Its off-diagonal entries are steadier
+    # than the variances, so the count comes from their harmonic mean plus one a term.
+    freedom = float(min(len(at) / (1 / law.freedom[at]).sum(), law.spare))
+    statistic = float(distance / count * freedom / (freedom + count - 1))
+    return WaldTest(statistic, float(fdtrc(count, freedom, statistic)), count, freedom)

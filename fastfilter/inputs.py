@@ -1,0 +1,104 @@
+"""From whatever the user holds to arrays, with names kept and missing rows accounted for."""
+
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from . import validation
+from .schema import Schema
+from .sources.memory import dense, row_blocks
+from .validation import FRAME_LIBRARIES, library_of
+
+
+class Inputs(NamedTuple):
+    X: Any
+    y: NDArray
+    sample_weight: NDArray | None
+    schema: Schema
+    index: Any = None  # of pandas input
+    complete: NDArray | None = None  # one bool an input row, if the fields above omit some
+
+
+class RowSubset:
+    """Some rows of a matrix, read on demand, so that a memory map is never copied whole."""
+
+    ndim = 2
+
+    def __init__(self, X: Any, rows: NDArray) -> None:
+        self.X, self.rows, self.shape = X, rows, (len(rows), X.shape[1])
+
+    def __getitem__(self, rows: NDArray | slice) -> Any:
+        return self.X[self.rows[rows]]
+
+
+def read_matrix(
+    X: Any, allow_missing: bool, names: Sequence[str] | None = None
+) -> tuple[Any, tuple[str, ...] | None]:
+    """X and its column names. `names` picks and orders the columns of a frame."""
+    if library_of(X) not in FRAME_LIBRARIES:
+        return validation.as_matrix(X, allow_missing), None
+    from .adapters import frames
+
+    return frames.to_matrix(X, "X", names)
+
+
+def read_vector(values: Any, name: str, n: int, allow_missing: bool) -> tuple[NDArray, str]:
+    """One number a row, and the name that it came under."""
+    names = None
+    if library_of(values) in FRAME_LIBRARIES:
+        from .adapters import frames
+
+        values, names = frames.to_matrix(values, name)
+    return validation.as_vector(values, name, n, allow_missing), names[0] if names else name
+
+
+def read(X: Any, y: Any, sample_weight: Any, missing: str) -> Inputs:
+    """Arrays, frames or series as `Inputs`. Cells that are not finite are still to be found."""
+    drop, index = missing == "drop", None
+    library = next((name for name in map(library_of, (X, y)) if name in FRAME_LIBRARIES), None)
+    if library:
+        from .adapters import frames
+
+        index = frames.shared_index(X=X, y=y, sample_weight=sample_weight)
+    X, names = read_matrix(X, drop)
+    n = X.shape[0]
+    validation.check_shape(*X.shape)
+    y, target = read_vector(y, "y", n, drop)
+    if sample_weight is not None:
+        sample_weight = read_vector(sample_weight, "sample_weight", n, drop)[0]
+    labelled = index is not None and len(index) == n
+    schema = Schema(names, target, "pandas" if labelled else library)
+    inputs = Inputs(X, y, sample_weight, schema, index if labelled else None)
+    return _drop_missing(inputs) if drop else inputs
+
+
+def complete_rows(X: Any, name: str, names: Sequence[str] | None = None) -> NDArray:
+    """Which rows have no NaN. Infinity is not a missing value, and is refused."""
+    validation.check_finite(X, name, names, allow_missing=True)
+    if X.ndim == 1:
+        return ~np.isnan(X)
+    return np.concatenate([~np.isnan(dense(X[rows])).any(1) for rows in row_blocks(*X.shape)])
+
+
+def _drop_missing(inputs: Inputs) -> Inputs:
+    X, y, weight, schema, index, _ = inputs
+    complete = complete_rows(X, "X", schema.names) & complete_rows(y, "y")
+    if weight is not None:
+        complete &= complete_rows(weight, "sample_weight")
+        validation.check_not_negative(weight)
+    if complete.all():
+        return inputs
+    validation.check_some_complete(complete)
+    rows = complete.nonzero()[0]
+    weight = None if weight is None else weight[rows]
+    index = None if index is None else index[rows]
+    return Inputs(RowSubset(X, rows), y[rows], weight, schema, index, complete)
+
+
+def spread_out(values: NDArray, complete: NDArray, fill: Any) -> NDArray:
+    """Values of the complete rows, back in their places among all the rows."""
+    out = np.full((len(complete), *values.shape[1:]), fill, values.dtype)
+    out[complete] = values
+    return out

@@ -1,0 +1,109 @@
+"""The file format: a zip of .npy arrays, one of which is a JSON tree. Nothing in it is executed."""
+
+import json
+import os
+import secrets
+import zlib
+from dataclasses import fields
+from pathlib import Path
+from typing import Any
+from zipfile import BadZipFile
+
+import numpy as np
+from numpy.lib.npyio import NpzFile
+from numpy.typing import NDArray
+
+from .evidence import Findings
+from .inference import Inference
+from .outliers import Diagnostics
+from .rounds import Round
+from .schema import Labels, Recipe, Schema, Variable
+
+# The fields of these records are the format: a change to them needs a new number.
+FORMAT = 1
+RECORDS: dict[str, Any] = {
+    record.__name__: record
+    for record in (Diagnostics, Findings, Inference, Labels, Recipe, Round, Schema, Variable)
+}
+HEADER = "fastfilter"
+
+
+def _encode(value: Any, arrays: dict[str, NDArray]) -> Any:
+    if isinstance(value, np.ndarray):
+        key = f"array{len(arrays)}"
+        arrays[key] = value
+        return {"array": key}
+    if isinstance(value, Round):
+        parts = {field.name: getattr(value, field.name) for field in fields(value)}
+        return {"record": "Round", "fields": _encode(parts, arrays)}
+    if type(value) in RECORDS.values():
+        return {"record": type(value).__name__, "fields": _encode(value._asdict(), arrays)}
+    if isinstance(value, dict):
+        return {"pairs": [_encode(pair, arrays) for pair in value.items()]}
+    if isinstance(value, tuple | list):
+        return [_encode(each, arrays) for each in value]
+    return value.item() if isinstance(value, np.generic) else value
+
+
+def _decode(node: Any, arrays: NpzFile) -> Any:
+    if isinstance(node, list):
+        return tuple(_decode(each, arrays) for each in node)
+    if not isinstance(node, dict):
+        return node
+    if "array" in node:
+        return arrays[node["array"]]
+    if "record" in node:
+        return RECORDS[node["record"]](**_decode(node["fields"], arrays))
+    return dict(_decode(node["pairs"], arrays))
+
+
+def write(path: str | os.PathLike, content: dict[str, Any]) -> None:
+    """Write beside `path` and rename, so that a failure leaves the old file as it was."""
+    arrays: dict[str, Any] = {}
+    header = json.dumps({"format": FORMAT, "content": _encode(content, arrays)})
+    arrays[HEADER] = np.frombuffer(header.encode(), np.uint8)
+    target = Path(path).resolve()
+    if not target.parent.is_dir():
+        raise FileNotFoundError(f"cannot save to {path}: there is no folder {target.parent}")
+    draft = target.with_name(f".{secrets.token_hex(8)}.tmp")
+    try:
+        with draft.open("xb") as file:
+            if target.is_file():
+                draft.chmod(target.stat().st_mode)
+            np.savez(file, **arrays)
+            file.flush()
+            os.fsync(file.fileno())
+        draft.replace(target)
+    finally:
+        draft.unlink(missing_ok=True)
+
+
+def read(path: str | os.PathLike, build: Any) -> Any:
+    """Call `build` with what `write` was given."""
+    with open(path, "rb") as file:
+        if file.read(2) != b"PK":
+            raise ValueError(f"{path} is not a fastfilter file, or is empty")
+        file.seek(0)
+        try:
+            with NpzFile(file, allow_pickle=False) as arrays:
+                header = json.loads(arrays[HEADER].tobytes()) if HEADER in arrays else None
+                if header is not None and header["format"] <= FORMAT:
+                    return build(**_decode(header["content"], arrays))
+        except (
+            AttributeError,
+            BadZipFile,
+            EOFError,
+            LookupError,
+            OSError,
+            RuntimeError,
+            TypeError,
+            ValueError,
+            zlib.error,
+        ) as error:
+            raise ValueError(f"{path} is truncated or damaged: {error}") from error
+    if header is None:
+        raise ValueError(f"{path} is not a fastfilter file")
+    raise ValueError(
+        f"{path} has format {header['format']}, and this version reads up to format {FORMAT}; "
+        "upgrade fastfilter"
+    )
