@@ -11,5 +11,6 @@ from .attacks import ATTACKS
 from .distributions import COVARIATES, NOISES
 from .problem import Problem
 from .regression import make_regression
+from .sq_hard import make_sq_hard
 
-__all__ = ["ATTACKS", "COVARIATES", "NOISES", "Problem", "make_regression"]
+__all__ = ["ATTACKS", "COVARIATES", "NOISES", "Problem", "make_regression", "make_sq_hard"]

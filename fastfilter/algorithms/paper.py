@@ -1,0 +1,75 @@
+"""One regression by a method of the paper: check the request, filter, solve."""
+
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from ..kernels.moments import NOISE
+from ..kernels.units import INVERSE_SPREAD
+from ..sources.memory import MemorySource
+from ..steps.kept import Kept, check_width
+from ..steps.loop import DEFAULT_EPS, run_filter
+from ..steps.sampling import LARGEST_MEAN_COUNT, are_counts, sample_rows, sample_size
+from ..steps.whitening import known_whitener
+from ..validation import MAX_COLUMNS
+from . import covariance as covariance_filter
+from . import residual, unknown_covariance, yx
+from .regression import Settings, Solution, finish, regress
+
+METHODS = ("auto", "residual", "yx")
+
+
+def regress_paper(
+    source: MemorySource, method: str, covariance: Any, settings: Settings, random_state: Any
+) -> Solution:
+    """Fit by `method`, and leave weight times trust in `source.used`."""
+    _check_request(source, method, covariance, settings)
+    n, d = source.shape
+    whitener = None if covariance is None else known_whitener(covariance, d)
+    eps = DEFAULT_EPS if settings.eps is None else settings.eps
+    # The nulls count rows, so a weight is read as that many copies.
+    rows = np.repeat(np.arange(n), source.weight.astype(np.intp))
+    X, y = (source.X, source.y) if (source.weight == 1).all() else (source.X[rows], source.y[rows])
+
+    kept = Kept(X, y, eps, whitener, random_state)
+    if covariance is None:
+        unknown_covariance.filter_rows(kept)
+    else:
+        run_filter(kept, yx.PROPOSALS if method == "yx" else residual.PROPOSALS)
+
+    kept.refit()  # a second step from the same rows has none of the first one's rounding
+    if method == "yx":
+        solution = _mean_of_yx(kept, settings.fit_intercept)
+    elif settings.fit_intercept:
+        solution = finish(kept.model, 0, kept.source, [])
+    else:  # the filters always fit an intercept
+        sample = kept.index[sample_rows(len(kept), None, sample_size(d), kept.rng)]
+        solution = regress(kept.source, sample, len(kept), False, Settings(0.0, False, 0.0))
+    source.used = np.bincount(rows[kept.index], minlength=n).astype(np.float64)
+    return solution._replace(rounds=[replace(cut, rows=rows[cut.rows]) for cut in kept.rounds])
+
+
+def _mean_of_yx(kept: Kept, fit_intercept: bool) -> Solution:
+    yx.estimate(kept, fit_intercept)
+    coef, intercept = kept.model.coefficients()
+    scale = kept.model.fit[0, NOISE] / kept.units[INVERSE_SPREAD, -1]
+    return Solution(coef[0], float(intercept[0]) if fit_intercept else 0.0, float(scale), (), [])
+
+
+def _check_request(source: MemorySource, method: str, covariance: Any, settings: Settings) -> None:
+    if method not in METHODS:
+        raise ValueError(f"method must be one of {', '.join(map(repr, METHODS))}; got {method!r}")
+    if method == "auto":
+        raise ValueError("covariance is for method='residual' or 'yx'; the default needs none")
+    if method == "yx" and covariance is None:
+        raise ValueError("method='yx' needs the covariance of X; method='residual' can estimate it")
+    if settings.alpha:
+        raise ValueError(f"method={method!r} has no ridge penalty; for alpha, use method='auto'")
+    if not are_counts(source.weight):
+        raise ValueError(
+            f"method={method!r} reads sample_weight as repeated rows, so it needs whole numbers "
+            f"with a mean of at most {LARGEST_MEAN_COUNT:g}; for other weights, use method='auto'"
+        )
+    limit = covariance_filter.MAX_COLUMNS if covariance is None else MAX_COLUMNS
+    check_width(source.shape[1], limit)

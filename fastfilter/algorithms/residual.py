@@ -1,0 +1,55 @@
+"""The paper's main algorithm, for a known covariance.
+
+Fit least squares, and take the residuals r and their robust scale. Filter r. Filter x against the
+known covariance. Then filter r x, whose sample mean is 0, leaving rows with a large |r| out of its
+covariance. If any filter drops rows, refit and start again. If none does, least squares is the
+answer, and its error does not depend on the size of beta.
+"""
+
+import math
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ..kernels.moments import FLOOR
+from ..steps import laws
+from ..steps.kept import Kept
+from ..steps.loop import Suspicion
+from ..steps.pruning import distance, gaussian_tail
+from . import mean
+
+# A residual is large this many scales past sqrt(2 log(1/eps)). The margin leaves out about
+# eps / 50 of the honest rows, so a group cannot hide among them from the filter of r.
+LARGE_MARGIN = 1.0
+
+
+def _residuals(kept: Kept) -> NDArray:
+    return kept.linear(-kept.model.beta[0])
+
+
+def residual(kept: Kept) -> Suspicion:
+    floor, freedom = kept.model.fit[0, FLOOR], len(kept) - kept.rank - 1
+    return gaussian_tail("residual", _residuals(kept), floor, freedom)
+
+
+def residual_times_x(kept: Kept) -> Suspicion | None:
+    r = _residuals(kept)
+    scale = laws.robust_scale(laws.deviations(r))
+    if scale <= kept.model.fit[0, FLOOR]:
+        return None  # the fit is exact
+    r /= scale
+    large = math.sqrt(2 * math.log(1 / kept.eps)) + LARGE_MARGIN
+    weight = np.where(np.abs(r) < large, r * r, 0.0)
+    if not weight.any():
+        return None
+    weight /= weight.mean()
+    value, v = kept.top_direction(kept.moment(weight))
+    limit = laws.edge(len(kept), kept.rank, weight)
+    if value <= limit:
+        return None
+    scores = laws.deviations(r * kept.project(v)) / math.sqrt(limit)
+    direction = kept.user_direction(v)
+    return Suspicion("residual times x", scores, laws.product(0.0), direction, (value, limit))
+
+
+PROPOSALS = (residual, distance, mean.variance, residual_times_x)

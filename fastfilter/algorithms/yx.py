@@ -1,0 +1,70 @@
+"""The paper's basic algorithm, for a known covariance.
+
+With whitened rows z, E[y z] = beta, so filter the mean of y z. Its tails are exponential, and its
+covariance depends on the answer: Var(y) I + beta beta'. The error is in the scale of y, so it
+grows with beta. The filters of y and of x come first, and make their means and scales robust.
+"""
+
+import math
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ..kernels.moments import FLOOR
+from ..kernels.units import CENTRE, INVERSE_SPREAD
+from ..steps import laws
+from ..steps.kept import Kept
+from ..steps.loop import Suspicion
+from ..steps.pruning import distance, gaussian_tail
+from . import mean
+
+# Along beta, y z is a square, whose variance is three times as noisy as a product's.
+EDGE_SD = 3 * laws.EDGE_SD
+
+
+def _targets(kept: Kept) -> NDArray:
+    return kept.linear(np.eye(1, len(kept.mean) + 2, len(kept.mean) + 1)[0])
+
+
+def _mean_of_yz(kept: Kept) -> NDArray:
+    """By the normal equations, Cov(x, y) is Cov(x) times the least-squares slopes."""
+    return kept.whitener.T @ (kept.scatter @ kept.model.beta[0, 1:-1])
+
+
+def target(kept: Kept) -> Suspicion:
+    return gaussian_tail("y", _targets(kept), kept.model.fit[0, FLOOR], len(kept))
+
+
+def y_times_x(kept: Kept) -> Suspicion | None:
+    y = _targets(kept)
+    y -= y.mean()
+    scale = y.std()
+    if scale <= kept.model.fit[0, FLOOR]:
+        return None  # y is constant
+    y /= scale
+    beta = _mean_of_yz(kept) / scale
+    # The covariance of y z, less the part that beta explains, should be I.
+    excess = kept.moment(y * y) - 2 * np.outer(beta, beta)
+    value, v = kept.top_direction(excess)
+    limit = laws.edge(len(kept), kept.rank, y * y, EDGE_SD)
+    if value <= limit:
+        return None
+    scores = laws.deviations(y * kept.project(v)) / math.sqrt(limit)
+    null = laws.product(float(np.clip(beta @ v, -1.0, 1.0)))
+    return Suspicion("y times x", scores, null, kept.user_direction(v), (value, limit))
+
+
+PROPOSALS = (target, distance, mean.variance, y_times_x)
+
+
+def estimate(kept: Kept, fit_intercept: bool) -> None:
+    """Replace the model's least-squares fit by the mean of y z."""
+    beta = kept.model.beta[0]
+    level = beta[0] + kept.mean @ beta[1:-1]
+    slopes = _mean_of_yz(kept)
+    if not fit_intercept:  # moments about 0: solve (I + m m') b = Cov(z, y) + m mean(y)
+        m = kept.whitener.T @ (kept.user_mean() * kept.inverse_spread)
+        slopes += m * (level + kept.units[CENTRE, -1] * kept.units[INVERSE_SPREAD, -1])
+        slopes -= m * (m @ slopes) / (1 + m @ m)
+    beta[1:-1] = kept.whitener @ slopes
+    beta[0] = level - kept.mean @ beta[1:-1]

@@ -1,0 +1,125 @@
+"""`robust_mean` and `robust_covariance`: validate, filter, build the result."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from . import validation
+from .algorithms import covariance as covariance_filter
+from .algorithms import mean as mean_filter
+from .kernels.units import WILD_SPREADS
+from .rounds import Frozen, Round
+from .steps.kept import Kept, check_width
+from .steps.loop import DEFAULT_EPS, run_filter
+from .steps.model import NotFiniteError
+from .steps.whitening import known_whitener
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class MeanResult(Frozen):
+    """What `robust_mean` returns.
+
+    Attributes:
+        mean: Shape (d,). The mean of the kept rows.
+        inliers: Shape (n,). False for the rows that were dropped.
+        rounds: The tests that fired, in order.
+    """
+
+    mean: NDArray
+    inliers: NDArray
+    rounds: tuple[Round, ...]
+
+    def __repr__(self) -> str:
+        n = len(self.inliers)
+        mean = np.array2string(self.mean, precision=4, threshold=12, separator=", ")
+        return f"{type(self).__name__}(mean={mean}, flagged={n - self.inliers.sum()} of {n} rows)"
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class CovarianceResult(MeanResult):
+    """What `robust_covariance` returns: a `MeanResult`, and one more attribute.
+
+    Attributes:
+        covariance: Shape (d, d). The covariance of the kept rows, divided by their number.
+    """
+
+    covariance: NDArray
+
+
+def robust_mean(
+    X: Any,
+    *,
+    eps: float | None = DEFAULT_EPS,
+    covariance: Any = None,
+    random_state: int | np.random.Generator | None = 0,
+) -> MeanResult:
+    """The mean of X when some rows may be wrong.
+
+    Args:
+        X: Shape (n, d), or (n,) for one column. It is never modified.
+        eps: An upper bound on the share of bad rows, below 0.5. None means the default.
+        covariance: Shape (d, d). If given, honest rows are Gaussian with this covariance, and the
+            error is about eps in its norm. Otherwise they may have any law, and the error is
+            about sqrt(eps) times their largest standard deviation in any direction.
+        random_state: Seeds the starts of power iteration.
+    """
+    kept = _read(X, eps, covariance, validation.MAX_COLUMNS, random_state)
+    if covariance is None:
+        kept.keep_user_units()
+        run_filter(kept, mean_filter.BOUNDED_COVARIANCE)
+    else:
+        run_filter(kept, mean_filter.KNOWN_COVARIANCE)
+    return MeanResult(kept.user_mean(), *_verdict(kept))
+
+
+def robust_covariance(
+    X: Any,
+    *,
+    eps: float | None = DEFAULT_EPS,
+    random_state: int | np.random.Generator | None = 0,
+) -> CovarianceResult:
+    """The covariance and mean of Gaussian rows, of which some may be wrong.
+
+    Gross rows are found at any size. Subtle ones take many times d^2 rows.
+
+    Args:
+        X: Shape (n, d), or (n,) for one column, with d at most 2,000. It is never modified.
+        eps: An upper bound on the share of bad rows, below 0.5. None means the default.
+        random_state: Seeds the starts of power iteration.
+    """
+    kept = _read(X, eps, None, covariance_filter.MAX_COLUMNS, random_state)
+    run_filter(kept, covariance_filter.PROPOSALS)
+    with np.errstate(over="ignore", divide="ignore", invalid="ignore"):
+        covariance = kept.user_covariance()
+    if not np.isfinite(covariance).all():
+        raise ValueError("the covariance of X is too large for float64; rescale X")
+    return CovarianceResult(kept.user_mean(), *_verdict(kept), covariance)
+
+
+def _read(X: Any, eps: float | None, covariance: Any, max_columns: int, random_state: Any) -> Kept:
+    validation.check_eps(eps)
+    names: Sequence[Any] = list(getattr(X, "columns", ()))
+    X = validation.as_matrix(X)
+    n, d = X.shape
+    check_width(d, max_columns)
+    validation.check_shape(n, d)
+    whitener = None if covariance is None else known_whitener(covariance, d)
+    y = np.zeros(n)  # the moments are those of a regression with no target
+    try:
+        return Kept(X, y, DEFAULT_EPS if eps is None else eps, whitener, random_state)
+    except NotFiniteError:
+        validation.refuse_not_finite(X, y, names)
+
+
+def _verdict(kept: Kept) -> tuple[NDArray, tuple[Round, ...]]:
+    """The inliers, and rounds that account for every other row."""
+    rounds = kept.rounds
+    # Rows that would swamp the Gram matrix never enter it.
+    wild = np.flatnonzero(kept.source.used != kept.source.weight)
+    if len(wild):
+        nowhere = np.zeros(len(kept.mean))
+        rounds = [Round("extreme cell", len(wild), 0, WILD_SPREADS, nowhere, wild), *rounds]
+    return kept.source.used > 0, tuple(rounds)

@@ -1,0 +1,166 @@
+"""The rows that a filter of the paper has kept so far, their fit, and passes over them."""
+
+from collections.abc import Callable
+from operator import add
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ..kernels import forms
+from ..kernels.units import CENTRE, INVERSE_SPREAD, WILD, WILD_MAGNITUDE
+from ..rounds import Round
+from ..sources.base import Block, frozen
+from ..sources.memory import MemorySource
+from .eigen import top_eigenpair
+from .model import TILE_ROWS, Model
+from .sampling import sample_rows, sample_size
+from .whitening import whitener_of
+
+# Rounding in a column that a downdate has made constant, relative to its robust variance.
+LEFTOVER = 1e-3
+
+
+def check_width(d: int, limit: int) -> None:
+    """Refuse a covariance that is too large, before anything is allocated."""
+    if d > limit:
+        raise ValueError(
+            f"X has {d:,} columns, and one {d:,} x {d:,} covariance takes {8e-9 * d * d:,.2f} GB; "
+            f"the limit for this filter is {limit:,} columns"
+        )
+
+
+def _symmetric(lower: NDArray) -> NDArray:
+    return np.tril(lower) + np.tril(lower, -1).T
+
+
+class Kept:
+    """x is in the model's robust units, and z = (x - mean) @ whitener.
+
+    Scores have one value for each kept row.
+
+    Attributes:
+        index: The numbers of the kept rows.
+        mean, scatter: The mean and covariance of their x.
+        whitener: Shape (d, rank). It follows `scatter` unless it has been fixed.
+        rounds: The cuts so far.
+    """
+
+    def __init__(
+        self, X: Any, y: NDArray, eps: float, whitener: NDArray | None, random_state: Any
+    ) -> None:
+        """`whitener` is for X in the user's units."""
+        n, d = X.shape
+        self.eps, self.rng = eps, np.random.default_rng(random_state)
+        self._weight = np.ones(n)
+        self.source = MemorySource(X, y, self._weight)
+        sample, target = self.source.take(sample_rows(n, None, sample_size(d), self.rng))
+        self.model = Model(
+            frozen(sample[None]), frozen(target[None]), np.array([len(target)]), True
+        )
+        if eps == 0:
+            self.model.units[:, WILD, 1:] = WILD_MAGNITUDE
+        self.units = self.model.units[0]
+        self.inverse_spread = self.units[INVERSE_SPREAD, 1:-1]
+        self._fixed = whitener is not None
+        self._whitener = None if whitener is None else whitener / self.inverse_spread[:, None]
+        self.rounds: list[Round] = []
+        self.refit()
+
+    def __len__(self) -> int:
+        return len(self.index)
+
+    def refit(self) -> None:
+        """Downdate the moments by the rows that were dropped, and solve least squares."""
+        self.model.refit_source(self.source, np.inf)
+        self.index = self.source.used.nonzero()[0]
+        moments = _symmetric(self.model.gram[0]) / max(len(self), 1)
+        self.mean, self._squares = moments[0, 1:], moments.diagonal()[1:] + LEFTOVER
+        self.scatter = moments[1:, 1:] - np.outer(self.mean, self.mean)
+        if not self._fixed:
+            self._whitener = None
+
+    def drop(self, cut: Round) -> None:
+        self._weight[cut.rows] = 0.0
+        self.rounds.append(cut)
+        self.refit()
+
+    @property
+    def whitener(self) -> NDArray:
+        if self._whitener is None:
+            self._whitener = whitener_of(self.scatter, self._squares)
+        return self._whitener
+
+    def fix_whitener(self) -> None:
+        """From now on, treat the present covariance as known."""
+        self._whitener, self._fixed = self.whitener, True
+
+    def keep_user_units(self) -> None:
+        """Let z be X as given, centred, over one common factor that prevents overflow."""
+        self._whitener, self._fixed = np.diag(self.inverse_spread.min() / self.inverse_spread), True
+
+    @property
+    def rank(self) -> int:
+        return self.whitener.shape[1]
+
+    def user_mean(self) -> NDArray:
+        return self.units[CENTRE, 1:-1] + self.mean / self.inverse_spread
+
+    def user_covariance(self) -> NDArray:
+        return self.scatter / np.outer(self.inverse_spread, self.inverse_spread)
+
+    def user_direction(self, v: NDArray) -> NDArray:
+        """The coefficients on X that give z.v."""
+        return self.whitener @ v * self.inverse_spread
+
+    def centred(self, slopes: NDArray) -> NDArray:
+        """Linear forms of x - mean, as forms of a row [1, x, y]."""
+        return np.concatenate([[-self.mean @ slopes], slopes, np.zeros_like(slopes[:1])])
+
+    def linear(self, form: NDArray) -> NDArray:
+        """A linear form of each row [1, x, y]."""
+        return self._scores(forms.linear_scores, form)
+
+    def project(self, v: NDArray) -> NDArray:
+        """z.v"""
+        return self.linear(self.centred(self.whitener @ v))
+
+    def quadratic(self, M: NDArray) -> NDArray:
+        """z'Mz, for symmetric M."""
+        form = self.centred(self.whitener)
+        full = form @ M @ form.T
+        return self._scores(forms.quadratic_scores, np.tril(full) + np.tril(full, -1))
+
+    def largest_cells(self) -> NDArray:
+        """How far each row's most extreme cell is from the median of its column, in MADs."""
+        return self._scores(forms.largest_cells)
+
+    def moment(self, weight: NDArray) -> NDArray:
+        """mean(weight z z')"""
+        everywhere = np.zeros(len(self._weight))
+        everywhere[self.index] = weight
+
+        def part(block: Block) -> NDArray:
+            gram = np.zeros_like(self.model.gram[0])
+            forms.weighted_gram(*self._arguments(block), block.weight[0], gram)
+            return gram
+
+        gram = MemorySource(self.source.X, self.source.y, everywhere).sweep(part, add)
+        form = self.centred(self.whitener)[:-1]
+        return form.T @ _symmetric(gram) @ form / len(self)
+
+    def top_direction(self, covariance: NDArray) -> tuple[float, NDArray]:
+        """The top eigenvalue and eigenvector of a matrix in the coordinates of z."""
+        return top_eigenpair(covariance.dot, self.rng.standard_normal(self.rank))
+
+    def _arguments(self, block: Block) -> tuple[NDArray, ...]:
+        scratch = np.empty((2, TILE_ROWS, self.units.shape[1]))
+        return block.X[0], block.y[0], self.units, scratch, np.empty(TILE_ROWS)
+
+    def _scores(self, kernel: Callable[..., None], *form: NDArray) -> NDArray:
+        def part(block: Block) -> list[NDArray]:
+            out = np.empty(block.y.shape[1])
+            kernel(*self._arguments(block), *form, out)
+            return [out]
+
+        return np.concatenate(self.source.sweep(part, add))[self.index]
