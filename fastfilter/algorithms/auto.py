@@ -8,7 +8,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ..kernels import directions as along
-from ..kernels.tails import CELL, DISTANCE, EXCESS, GROSS, NOTHING, PROJECTION
+from ..kernels import moments
+from ..kernels.tails import CELL, DISTANCE, GROSS, NO_CUT, NOTHING, PROJECTION, RANK
 from ..rounds import Round
 from ..sources.base import Block, Source, frozen
 from ..steps.model import Model
@@ -31,14 +32,21 @@ PROPOSALS = (
     Proposal("fitted value", along.FIT, PROJECTION, False, False),
 )
 _PROPOSALS = np.array([proposal[1:] for proposal in PROPOSALS], np.intp)
+_USES_RESIDUAL = np.array([proposal.uses_residual for proposal in PROPOSALS])
 
 # Each round takes the worst group, so a few suffice; the bound makes the time linear in the rows.
 MAX_ROUNDS = 10
 # A row agrees with the fit within this many scales. Gaussian noise passes it once in 2,000 rows,
 # which costs 0.7% of least squares' efficiency.
 CUTOFF = 3.5
-# Readmission starts tighter, because bad rows that are still in have inflated the scale.
-FIRST_CUTOFFS = (2.75,)
+# Readmission starts at this part of the cutoff: bad rows still in have inflated the scale.
+FIRST_CUTOFFS = (0.8,)
+# Rough tables have honest tails, which cost less capped than cut. Past the knee, in scales, a
+# row's influence stops growing as in Huber's loss, and it is dropped only past a wider cutoff.
+KNEE, ROUGH_CUTOFF = 1.5, 5.0
+# After a cut by x on a rough table, this share of the largest residuals sits out one refit, and
+# returns if within this many of that trimmed fit's scales.
+RETRIED_SHARE, RETRY_CUTOFF = 0.2, 4.0
 # Enough for a rare level to lose all its rows, fall to its majority and settle.
 MAX_READMISSIONS = 8
 
@@ -50,24 +58,32 @@ def search(model: Model, X: NDArray, y: NDArray, sizes: NDArray, eps: float | No
     least = (sizes + X.shape[2] + 2) // 2
     if eps is not None:
         least = np.maximum(least, (sizes * (1 - 2 * eps)).astype(np.intp) - 1)
-    active, gaussian = model.everyone, ~model.everyone
+    active = model.everyone
     state.refit(active)
+    state.look_gaussian(active)
     for number in range(MAX_ROUNDS):
-        best = state.test(active, _PROPOSALS, least, number)
-        active = best[:, EXCESS] > 0
+        rank = state.test(active, _PROPOSALS, least, number)[:, RANK]
+        active = rank > NO_CUT
         if not active.any():
             break
         state.cut(active, _PROPOSALS, number)
-        # A subtle pull is evidence only where the rest of the rows look Gaussian.
-        state.look_gaussian(active, gaussian)
-        unearned = active & ~gaussian & (best[:, GROSS] == 0)
-        if unearned.any():
-            state.undo(unearned, number)
-            active = active & ~unearned
-            if not active.any():
-                break
+        state.look_gaussian(active)
+        # A subtle pull is evidence only where the rest of the rows look Gaussian. Elsewhere the
+        # search ends, and only a cut by residual stays, as a start for readmission.
+        ended = active & ~state.gaussian & (rank < GROSS)
+        if ended.any():
+            state.undo(ended & ~_USES_RESIDUAL[state.proposal(number)], number)
+        # A cut by x alone can leave a cluster of large residuals in charge of the fit.
+        blind = active & ~(state.gaussian | ended | _USES_RESIDUAL[state.proposal(number)])
+        if blind.any():
+            state.retry_tail(blind, 0, RETRIED_SHARE, RETRY_CUTOFF)
         state.refit(active)
-    state.standing_fences(gaussian, CUTOFF)
+        active = active & ~ended
+        if not active.any():
+            break
+    model.fit[:, moments.CUTOFF] = np.where(state.gaussian, CUTOFF, ROUGH_CUTOFF)
+    model.fit[:, moments.KNEE] = np.where(state.gaussian, np.inf, KNEE)
+    state.review_fences()
     return state
 
 
@@ -77,7 +93,7 @@ def readmit(model: Model, block: Block, fences: NDArray) -> None:
     for cutoff in FIRST_CUTOFFS:
         model.refit(block, active, cutoff, fences)
     for _ in range(MAX_READMISSIONS):
-        model.refit(block, active, CUTOFF, fences)
+        model.refit(block, active, 1.0, fences)
         active = active & model.unsettled()
         if not active.any():
             break
@@ -85,9 +101,9 @@ def readmit(model: Model, block: Block, fences: NDArray) -> None:
 
 def confirm(model: Model, source: Source, fences: NDArray) -> None:
     """Check every row against the sample's fit, then against the fit of all that agreed."""
-    model.refit_source(source, CUTOFF, fences, afresh=True)
+    model.refit_source(source, 1.0, fences, afresh=True)
     for _ in range(MAX_READMISSIONS):
-        model.refit_source(source, CUTOFF, fences)
+        model.refit_source(source, 1.0, fences)
         if not model.unsettled()[0]:
             break
 

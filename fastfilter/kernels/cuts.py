@@ -5,7 +5,7 @@ import math
 from numpy.typing import NDArray
 
 from .jit import kernel
-from .moments import SCALE, WEIGHT
+from .moments import CUTOFF, SCALE
 from .tails import (
     COUNT,
     DIRECTION,
@@ -16,12 +16,21 @@ from .tails import (
     USES_RESIDUAL,
     X_SCORE,
 )
+from .whiten import LEVERAGE
 
 # Gaussian columns with what is left of a subtle attack stay below this root mean square skewness
 # (beyond sampling noise). The public tables that we tried are all above it.
 SKEW_LIMIT = 0.35
+# One column's squared skewness counts up to this, so that a few dummies do not decide.
+SKEW_CAP = 0.5
 # A fence stays up if the rows that only it stops would pull the fit by this many sd.
 FENCE_SD = 2.0
+# On a rough table it must also stop a distinct group: no more than this share of it may agree.
+DISTINCT = 0.6
+# A miss is curvature if the rest's own bend explains this part of it.
+CURVED = 0.5
+# Past this leverage against the rest, the rest cannot tell that rows are wrong: they may be a level.
+CHECKABLE = 0.3
 
 
 @kernel
@@ -42,7 +51,7 @@ def cut(
 ) -> None:
     """Drop each best tail, and write its score as a fence on standardised rows.
 
-    Scores that are not a product of linear forms get a negative bound, which no row is held to.
+    A score of distance is not a product of linear forms. Its fence has a negative bound.
     """
     p, m = root.shape[1], keys.shape[2]
     for g in range(len(active)):
@@ -68,64 +77,73 @@ def cut(
 
 @kernel
 def look_gaussian(active: NDArray, columns: NDArray, kept: NDArray, verdict: NDArray) -> None:
-    """Whether the kept rows' columns are about symmetric. Two-valued columns have no say."""
+    """Whether the kept rows' columns are about symmetric."""
     p, m = columns.shape[1], columns.shape[2]
     for g in range(len(active)):
         if not active[g]:
             continue
-        excess, voters = 0.0, 0
+        excess = 0.0
         for j in range(1, p):
-            s0 = s1 = s2 = s3 = s4 = 1e-30
+            s0 = s1 = s2 = s3 = 1e-30
             for i in range(m):
                 x = columns[g, j, i] * kept[g, i]
-                s0, s1, s2 = s0 + kept[g, i], s1 + x, s2 + x * x
-                s3, s4 = s3 + x * x * x, s4 + x * x * x * x
-            mean, s2, s3, s4 = s1 / s0, s2 / s0, s3 / s0, s4 / s0
+                s0, s1, s2, s3 = s0 + kept[g, i], s1 + x, s2 + x * x, s3 + x * x * x
+            mean, s2, s3 = s1 / s0, s2 / s0, s3 / s0
             variance = max(s2 - mean * mean, 1e-30)
             skew = (s3 - 3.0 * mean * s2 + 2.0 * mean**3) ** 2 / variance**3
-            kurtosis = (s4 - 4.0 * mean * s3 + 6.0 * mean**2 * s2 - 3.0 * mean**4) / variance**2
-            if kurtosis > 1.01 * (skew + 1.0):  # Pearson's bound is tight for two values only
-                excess += skew - 6.0 / s0
-                voters += 1
-        verdict[g] = excess < SKEW_LIMIT**2 * voters
+            excess += min(skew - 6.0 / s0, SKEW_CAP)
+        verdict[g] = excess < SKEW_LIMIT**2 * (p - 1)
 
 
 @kernel
 def review_fences(
     gaussian: NDArray,
     rows: NDArray,
+    lines: NDArray,
+    kept: NDArray,
     cut_in: NDArray,
-    totals: NDArray,
     beta: NDArray,
     fit: NDArray,
-    cutoff: float,
     fences: NDArray,
 ) -> None:
-    """Take down each fence unless the rows behind it that agree with the fit would pull it."""
+    """Leave a fence up only for the sake of rows that their residuals alone would let back in.
+
+    Those rows must pull the fit. On a rough table they must also belong to a distinct group in
+    x, whose miss is not the rest's own curvature carried on.
+    """
     m, q = rows.shape[1], rows.shape[2]
     for g in range(len(rows)):
-        n, unit = totals[g, WEIGHT], 1.0 / fit[g, SCALE]
         for number in range(fences.shape[1]):
             fence = fences[g, number]
-            if not gaussian[g]:
-                fence[2, 0] = 0.0
-            if fence[2, 0] <= 0.0:
+            if fence[2, 0] == 0.0:
                 continue
-            count = sr = stt = str_ = rest = 1e-30
+            n = t1 = t2 = t3 = t4 = bend = reach = 1e-30  # over the rest
+            group = count = g2 = gr = gtr = gttr = grr = 1e-30  # over the cut, and those that agree
             for i in range(m):
                 t = r = 0.0
                 for j in range(q):
                     t += fence[3, j] * rows[g, i, j]
-                    r -= unit * beta[g, j] * rows[g, i, j]
-                rest += t * t * (cut_in[g, i] < 0)
-                if cut_in[g, i] == number and abs(r) < cutoff:
-                    count, sr, stt, str_ = (
-                        count + 1.0,
-                        sr + r,
-                        stt + t * t,
-                        str_ + t * r,
-                    )
-            shift = abs(sr) / math.sqrt(count * (1.0 + count / n))
-            tilt = abs(str_) / math.sqrt(stt * (1.0 + stt / rest))
-            if max(shift, tilt) < FENCE_SD:
-                fence[2, 0] = 0.0
+                    r -= beta[g, j] * rows[g, i, j]
+                r /= fit[g, SCALE]
+                reach = max(reach, lines[g, LEVERAGE, i])
+                if kept[g, i]:
+                    n, t1, t2, t3 = n + 1.0, t1 + t, t2 + t * t, t3 + t * t * t
+                    t4, bend = t4 + t * t * t * t, bend + t * t * r
+                elif cut_in[g, i] == number:
+                    group += 1.0
+                    if abs(r) < fit[g, CUTOFF]:
+                        count, g2, gr, grr = count + 1.0, g2 + t * t, gr + r, grr + r * r
+                        gtr, gttr = gtr + t * r, gttr + t * t * r
+            shift = abs(gr) / math.sqrt(count * (1.0 + count / n))
+            tilt = abs(gtr) / math.sqrt(g2 * (1.0 + g2 / t2))
+            spread = max(t2 - t1 * t1 / n, 1e-30)
+            stands = max(shift, tilt) > FENCE_SD and g2 < CHECKABLE * spread * count
+            if not gaussian[g]:
+                # The rest's r on t^2 - slope t - level, the part of t^2 that a line cannot fit.
+                slope = (t3 - t1 * t2 / n) / spread
+                level = (t2 - slope * t1) / n
+                curvature = bend / max(t4 - slope * t3 - level * t2, 1e-9 * t4)
+                explained = curvature * (gttr - slope * gtr - level * gr) / grr
+                by_x = fence[2, 0] > 0.0 and fence[1, q - 1] == 0.0
+                stands &= by_x and count < DISTINCT * group and explained < CURVED
+            fence[2, 0] = 0.0 if not stands else fence[2, 0] if fence[2, 0] > 0.0 else -1.0 - reach

@@ -15,17 +15,22 @@ from .units import CENTRE, INVERSE_SPREAD, PENALTY
 # Added to each diagonal entry, relative to it, so that aliased columns factor. It is 100 times
 # the rounding of a large Gram matrix. Steps solve for a correction, so it leaves no bias.
 JITTER = 1e-12
+# A penalty that holds a coefficient at 0.
+PINNED = 1e60
+# For the scale that judges rows, residuals count up to this many scales, so that rows near the
+# cutoff cannot raise it and let in more. Gaussian noise keeps the second number of its variance.
+WINSOR, WINSOR_VARIANCE = 2.5, 0.977
 # A residual is rounding error below this multiple of the terms that it is the sum of.
 ROUNDING = 2e-15
 
 # What a pass sums, in `totals[g]`. The gradient, the sum of r [1, x], follows these.
-WEIGHT, SQUARES, TIED, INVALID = range(4)
-SUMS = 4
+WEIGHT, SQUARES, EXCESS, TIED, INVALID = range(5)
+SUMS = 5
 # What a step reports, in `fit[g]`: the residual sd; the scale that rows are judged by, which is
 # at least the floor; the size of the step in scales; the largest variance inflation; and the
-# effective number of coefficients.
-NOISE, SCALE, FLOOR, STEP, INFLATION, RANK = range(6)
-FACTS = 6
+# total weight. Then two settings, in scales: where rows are dropped, and where they are capped.
+NOISE, SCALE, FLOOR, STEP, INFLATION, ROWS, CUTOFF, KNEE = range(8)
+FACTS = 8
 
 
 @subkernel
@@ -109,16 +114,18 @@ def solve(
             inflation = max(inflation, own * inverse)
         weight, rounding = max(sums[WEIGHT], 1e-300), ROUNDING * terms
         noise = math.sqrt(max(loss - gain, 0.0) / max(weight - rank, 1.0))
+        winsorised = max(loss - gain - sums[EXCESS], 0.25 * (loss - gain), 0.0) / WINSOR_VARIANCE
+        scale = min(math.sqrt(winsorised / max(weight - rank, 1.0)), noise)
         # A long step is only as exact as the jitter lets it be. And rows tied at an atom of y
         # have no spread, so they borrow the distance to the other values.
         floor = max(rounding + math.sqrt(JITTER * stride), grain[g] * sums[TIED] / weight)
         fit[NOISE], fit[SCALE], fit[FLOOR] = (
             noise * (noise > rounding),
-            max(noise, floor),
+            max(scale, floor),
             floor,
         )
-        fit[STEP], fit[INFLATION], fit[RANK] = (
+        fit[STEP], fit[INFLATION], fit[ROWS] = (
             math.sqrt(gain) / fit[SCALE],
             inflation,
-            rank,
+            weight,
         )

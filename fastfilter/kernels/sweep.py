@@ -2,11 +2,25 @@
 
 import math
 
+import numpy as np
 from numpy.typing import NDArray
 
 from .blas import LEFT, PLAIN, TRANSPOSED, UPPER, dgemv, dtrmm
 from .jit import kernel, subkernel
-from .moments import INVALID, SCALE, SQUARES, SUMS, TIED, WEIGHT, update_gram
+from .moments import (
+    CUTOFF,
+    EXCESS,
+    INVALID,
+    KNEE,
+    ROWS,
+    SCALE,
+    SQUARES,
+    SUMS,
+    TIED,
+    WEIGHT,
+    WINSOR,
+    update_gram,
+)
 from .units import standardise
 
 
@@ -15,6 +29,7 @@ def judge(
     rows: NDArray,
     residual: NDArray,
     limit: float,
+    reach: float,
     whitener: NDArray,
     trust: NDArray,
     buffer: NDArray,
@@ -27,7 +42,7 @@ def judge(
     """
     p, stride, held = len(whitener), buffer.shape[1], 0
     for i in range(len(trust)):
-        if abs(residual[i]) > limit:
+        if abs(residual[i]) > limit or reach < np.inf:
             for j in range(p):
                 buffer[held, j] = rows[i, j]
             held += 1
@@ -36,11 +51,11 @@ def judge(
     held = 0
     for i in range(len(trust)):
         trust[i] = 1.0
-        if abs(residual[i]) > limit:
+        if abs(residual[i]) > limit or reach < np.inf:
             leverage, excess = 0.0, (residual[i] / limit) ** 2
             for j in range(p):
                 leverage += buffer[held, j] ** 2
-            trust[i] = 1.0 / excess if excess < 1.0 + leverage else 0.0
+            trust[i] = 1.0 / max(excess, 1.0) if excess < 1.0 + leverage < 1.0 + reach else 0.0
             held += 1
 
 
@@ -76,15 +91,20 @@ def sweep(
     for g in range(len(active)):
         if not active[g]:
             continue
-        limit = cutoff * max(fit[g, SCALE], 1e-300)
-        total = totals[g]
+        scale = fit[g, SCALE] if cutoff < np.inf else np.inf
+        limit, knee = cutoff * max(fit[g, CUTOFF], 1.0) * scale, max(fit[g, KNEE], 1.0) * scale
+        ceiling = (WINSOR * scale) ** 2
+        total, reach = totals[g], np.inf
+        for k in range(fences.shape[1]):
+            if fences[g, k, 2, 0] < 0.0:
+                reach = -fences[g, k, 2, 0] / fit[g, ROWS]
         for start in range(0, n, tile):
             m = min(tile, n - start)
             block, target = X[g, start : start + m], y[g, start : start + m]
             given, old, new = weight[g, start:], used[g, start:], lines[4, :m]
             standardise(block, target, units[g], rows, wild)
             dgemv(TRANSPOSED, q, m, -1.0, rows, q, beta[g], 1, 0.0, residual, 1)
-            judge(rows, residual, limit, whitener[g], new, buffer)
+            judge(rows, residual, limit, reach, whitener[g], new, buffer)
             for k in range(fences.shape[1]):
                 if fences[g, k, 2, 0] > 0.0:
                     dgemv(
@@ -115,7 +135,7 @@ def sweep(
                     )
                     for i in range(m):
                         new[i] *= abs(first[i] * second[i]) < fences[g, k, 2, 0]
-            mass = squares = tied = 0.0
+            mass = squares = excess = tied = 0.0
             for i in range(m):
                 if wild[i]:
                     new[i], poison = 0.0, 0.0 * target[i]
@@ -123,13 +143,16 @@ def sweep(
                         poison += 0.0 * block[i, j]
                     total[INVALID] += math.isnan(poison)
             for i in range(m):
-                full = new[i] * given[i]
-                first[i], second[i], old[i] = full - old[i], full * residual[i], full
+                full, size = new[i] * given[i], abs(residual[i])
+                capped = full * knee / size if size > knee else full
+                first[i], second[i], old[i] = capped - old[i], capped * residual[i], capped
                 mass += full
-                squares += second[i] * residual[i]
+                squares += full * size * size
+                excess += full * max(residual[i] * residual[i] - ceiling, 0.0)
                 tied += full * (rows[i, q - 1] == 0.0)
             total[WEIGHT] += mass
             total[SQUARES] += squares
+            total[EXCESS] += excess
             total[TIED] += tied
             dgemv(PLAIN, q - 1, m, 1.0, rows, q, second, 1, 1.0, total[SUMS:], 1)
             update_gram(rows, first[:m], gram[g], buffer)

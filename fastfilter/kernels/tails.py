@@ -24,14 +24,20 @@ NOTHING, PROJECTION, DISTANCE, CELL = range(4)
 # The lines of `null[kind]`, each indexed by the square root of the share of rows cut.
 HEAVY, REST_VARIANCE, GAUSSIAN_PULL = range(3)
 # The best cut of a round, in `best[g]`.
-EXCESS, PROPOSAL, THRESHOLD, COUNT, PULL, LIMIT, GROSS = range(7)
-VERDICT = 7
+RANK, PROPOSAL, THRESHOLD, COUNT, PULL, LIMIT = range(6)
+VERDICT = 6
+# Ranks. A gross cut is past the limit for rough tables, and the others only past the Gaussian
+# limit. Of those, a cut by x alone is doubtful unless x looks Gaussian.
+NO_CUT, DOUBTFUL, SUBTLE, GROSS = range(4)
 
 # Sampling noise allowed, in sd. About 500 correlated cuts are tried in a round.
 NOISE_SD = 3.0
 # Honest rows of a table that is only roughly linear pull up to this times sqrt(share): the rate
 # that bounded covariance gives. The constant is from clean public tables.
-ROUGH_PULL = 1.2
+ROUGH_PULL = 1.05
+# Gross cuts compete by pull times share to this power. Larger groups go first, because a few
+# honest rows that anchor a direction against a bad cluster also have a large pull.
+SHARE_POWER = 0.35
 # Cuts that a fence can repeat on unseen rows are preferred to others up to this factor better.
 UNFENCED_HANDICAP = 1.3
 # Cuts are tried at sizes this far apart, and wherever the score falls by this many 256ths of
@@ -114,6 +120,7 @@ def search_tails(
     totals: NDArray,
     fit: NDArray,
     room: NDArray,
+    gaussian: NDArray,
     p: int,
     best: NDArray,
 ) -> None:
@@ -125,16 +132,17 @@ def search_tails(
     """
     m = keys.shape[2]
     for g in range(len(active)):
-        best[g, EXCESS] = best[g, GROSS] = 0.0
+        best[g, RANK] = NO_CUT
         if not active[g]:
             continue
         n, r = totals[g, WEIGHT], lines[g, RESIDUAL]
         least = max((fit[g, FLOOR] / fit[g, SCALE]) ** 2, 1e-6)
+        most_damage = most_lead = 0.0
+        by_damage = by_lead = (0, (0.0, 0, 0.0, 0.0))
         for k in range(len(proposals)):
             kind, uses_residual = proposals[k, X_SCORE], proposals[k, USES_RESIDUAL]
             law = null[kind, uses_residual]
             t, key = T[g, proposals[k, DIRECTION]], keys[g, k]
-            handicap = UNFENCED_HANDICAP if kind >= DISTANCE else 1.0
             # Sums over the rest. They start as whitening and the normal equations leave them,
             # which counts a ridge penalty as rows that are never cut.
             st, sr, stt, str_, srr, score_sum = (
@@ -147,7 +155,7 @@ def search_tails(
             )
             for i in range(m):
                 srr += r[i] * r[i]
-            due = 1.0
+            due, own_rank, lead, found = 1.0, NO_CUT, 0.0, (0.0, 0, 0.0, 0.0)
             for count in range(1, room[g] + 1):
                 top = key[m - count]
                 ti, ri, score = (
@@ -163,10 +171,11 @@ def search_tails(
                 due, rest, share = count * SIZE_STEP, n - count, count / n
                 root_share = math.sqrt(share)
                 cell = int(root_share * (law.shape[1] - 1) + 0.5)
+                spread = max(stt - st * st / rest, 1e-6 * n)
+                slope = (str_ - st * sr / rest) / spread
                 if score * rest < law[HEAVY, cell] * score_sum:
                     continue
-                spread = max(stt - st * st / rest, 1e-6 * n)
-                moved = sr * sr / rest + (str_ - st * sr / rest) ** 2 / spread
+                moved = sr * sr / rest + slope * slope * spread
                 shrink = law[REST_VARIANCE, cell]
                 variance = max((srr - moved) / max(rest - p, 1.0) / shrink, least)
                 pull = math.sqrt(moved / rest / variance)
@@ -180,13 +189,22 @@ def search_tails(
                     noise + ROUGH_PULL * root_share,
                 )
                 gross = pull > rough
-                excess = pull / strict / handicap if pull > strict else 0.0
-                if gross > best[g, GROSS] or (gross == best[g, GROSS] and excess > best[g, EXCESS]):
+                rank = GROSS if gross else SUBTLE if uses_residual or gaussian[g] else DOUBTFUL
+                if pull > strict and (
+                    rank > own_rank or (rank == own_rank and pull > lead * strict)
+                ):
+                    own_rank, lead = rank, pull / strict
                     below = score_of(key[m - count - 1] + ROW_BITS + 1)
-                    best[g, EXCESS], best[g, PROPOSAL], best[g, GROSS] = (
-                        excess,
-                        k,
-                        gross,
-                    )
-                    best[g, THRESHOLD], best[g, COUNT] = 0.5 * (score + below), count
-                    best[g, PULL], best[g, LIMIT] = pull, rough if gross else strict
+                    found = (0.5 * (score + below), count, pull, rough if gross else strict)
+            if own_rank == NO_CUT:
+                continue
+            handicap = UNFENCED_HANDICAP if kind >= DISTANCE else 1.0
+            damage = found[2] * (found[1] / n) ** SHARE_POWER / handicap
+            if own_rank == GROSS and damage > most_damage:
+                most_damage, by_damage = damage, (k, found)
+            if own_rank > best[g, RANK] or (
+                own_rank == best[g, RANK] and lead > handicap * most_lead
+            ):
+                best[g, RANK], most_lead, by_lead = own_rank, lead / handicap, (k, found)
+        best[g, PROPOSAL], found = by_damage if best[g, RANK] == GROSS else by_lead
+        best[g, THRESHOLD], best[g, COUNT], best[g, PULL], best[g, LIMIT] = found

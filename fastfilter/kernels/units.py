@@ -10,15 +10,20 @@ from numpy.typing import NDArray
 from .jit import kernel, subkernel
 
 CENTRE, INVERSE_SPREAD, WILD, PENALTY = range(4)
+UNITS = 4
 
 # A cell this many spreads out leaves no digits for the other rows of a float64 Gram matrix.
 WILD_SPREADS = 1e12
+# Rows further out, in spreads, sit out the search: beside them float32 cannot see the others.
+FAR = 1e3
 # Where the sample shows no spread, only a cell whose square could overflow is wild.
 WILD_MAGNITUDE = 1e140
 # A median of y shared by more rows than this is an atom (a rating, a count), not a chance tie,
 ATOM_SHARE = 0.15
 # provided that this many rows differ from it. Fewer are stray values in a constant target.
 ATOM_EXCEPTIONS = 3
+# A column marks levels, like a dummy, if two values cover this share of its rows.
+LEVEL_SHARE = 0.7
 # Steps by the golden ratio cover a range evenly, and never lock on to a period in the rows.
 GOLDEN = 0.6180339887498949
 
@@ -80,6 +85,14 @@ def measure_units(
                 else:
                     spread = column[high] - centre
                     high += 1
+            run, longest, other = 0, 0, centre  # the commonest value besides the centre
+            for k in range(n):
+                run = run + 1 if k and column[k] == column[k - 1] else 1
+                if run > longest and column[k] != centre:
+                    longest, other = run, column[k]
+            levels = j < d and n - below - above + longest >= LEVEL_SHARE * n
+            if levels and longest > 1 and abs(other - centre) < FAR * spread:
+                spread = abs(other - centre)
             if spread == 0.0:  # a rare level that the pilot missed: its smallest step
                 for i in range(sizes[g]):
                     step = abs((X[g, i, j] if j < d else y[g, i]) - centre)

@@ -12,13 +12,11 @@ from numpy.typing import NDArray
 from .blas import PLAIN, RIGHT, TRANSPOSED, UPPER, dgemv, strmm
 from .jit import kernel
 from .moments import SCALE, WEIGHT
-from .units import standardise
+from .units import FAR, standardise
 
 # One value for each row, in `lines[g]`.
 RESIDUAL, LEVERAGE, EXTREME = range(3)
 LINES = 3
-# Rows further out, in spreads, sit out the search: beside them float32 cannot see the others.
-FAR = 1e3
 
 
 @kernel

@@ -8,17 +8,15 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ..kernels import moments
-from ..kernels.moments import FACTS, INVALID, STEP, SUMS
+from ..kernels.moments import FACTS, INVALID, PINNED, STEP, SUMS
 from ..kernels.sweep import sweep
-from ..kernels.units import CENTRE, INVERSE_SPREAD, PENALTY, measure_units, pick_pilot
+from ..kernels.units import CENTRE, INVERSE_SPREAD, PENALTY, UNITS, measure_units, pick_pilot
 from ..sources.base import Block, Source
 
 # Rows that fix the units. Their medians are within a tenth of a spread, and they sort quickly.
 PILOT_ROWS = 256
 # Rows standardised at a time: they stay in cache between the residuals and the Gram update.
 TILE_ROWS = 256
-# The penalty that holds the intercept at 0 in a model without one.
-PINNED = 1e60
 # A downdate that shrinks a diagonal entry this much has cost half its digits.
 CANCELLATION = 1e-7
 
@@ -71,7 +69,7 @@ class Model:
         if not pick_pilot(X, y, sizes, pilot):
             raise NotFiniteError
         pilot.sort()
-        self.units, self.grain = np.zeros((problems, 4, d + 2)), np.empty(problems)
+        self.units, self.grain = np.zeros((problems, UNITS, d + 2)), np.empty(problems)
         measure_units(X, y, sizes, pilot, fit_intercept, self.units, self.grain)
         self.fit_intercept = fit_intercept
         self.gram, self.whitener = np.zeros((2, problems, d + 1, d + 1))

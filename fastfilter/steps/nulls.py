@@ -24,6 +24,8 @@ HONEST_PART = 0.6
 GAUSSIAN_RATE = 0.2
 # Distances concentrate, so a tail of them is heavy once it starts this far above their mean.
 DISTANCE_RATIO = 1.3
+# Past this share the ratio of any smooth law is near 2, so only a wide margin shows a group.
+LARGE_SHARE, LARGE_SHARE_MARGIN = 0.28, 1.25
 CELLS = 257
 
 
@@ -46,6 +48,7 @@ def tail_laws() -> NDArray:
     laws[..., GAUSSIAN_PULL, :] = GAUSSIAN_RATE * share * np.log(1 / share)
     laws[:, :, HEAVY] = heavy(normal)
     laws[PROJECTION, 1, HEAVY] = heavy(product)
+    laws[:, :, HEAVY, share > LARGE_SHARE] *= LARGE_SHARE_MARGIN
     laws[[DISTANCE, CELL], 0, HEAVY] = DISTANCE_RATIO
     laws[:, 1, REST_VARIANCE] = np.sqrt(trimmed)  # a product splits the trimming between x and r
     laws[NOTHING, 1, REST_VARIANCE] = trimmed

@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ..kernels import cuts, directions, tails, whiten
-from ..kernels.moments import WEIGHT
+from ..kernels.moments import SCALE, WEIGHT
 from ..kernels.units import INVERSE_SPREAD
 from ..rounds import Round
 from ..sources.base import Block, frozen
@@ -40,6 +40,7 @@ class Search:
         self.V = np.empty((problems, directions.DIRECTIONS, d + 1), np.float32)
         self.T = np.empty((problems, directions.DIRECTIONS, m), np.float32)
         self.kept, self.used = np.zeros((2, problems, m))
+        self.gaussian = np.ones(problems, bool)
         self.cut_in = np.full((problems, m), -1, np.int8)
         self.fences = np.zeros((problems, rounds, 4, d + 2))
         self.verdicts = np.zeros((rounds, problems, tails.VERDICT))
@@ -84,6 +85,7 @@ class Search:
             model.totals,
             model.fit,
             room,
+            self.gaussian,
             p,
             best,
         )
@@ -103,26 +105,44 @@ class Search:
             self.fences,
         )
 
+    def proposal(self, number: int) -> NDArray:
+        return self.verdicts[number, :, tails.PROPOSAL].astype(np.intp)
+
+    def retry_tail(self, active: NDArray, proposal: int, share: float, cutoff: float) -> None:
+        """Refit without the top rows of a ranking, and keep only those that then agree."""
+        model, m = self.model, self.kept.shape[1]
+        tails_aside = {}
+        for g in active.nonzero()[0]:
+            count = int(share * (model.totals[g, WEIGHT] - self.Z.shape[1]))
+            rows = self.keys[g, proposal, m - count :] & tails.ROW_BITS
+            tails_aside[g] = rows = rows[self.kept[g, rows] > 0]
+            self.kept[g, rows] = 0.0
+        self.refit(active)
+        for g, rows in tails_aside.items():
+            residual = self.rows[g, rows] @ model.beta[g]
+            self.kept[g, rows] = np.abs(residual) < cutoff * model.fit[g, SCALE]
+
     def undo(self, active: NDArray, number: int) -> None:
         """Take back the cut of this round."""
         back = active[:, None] & (self.cut_in == number)
         self.kept[back], self.cut_in[back] = 1.0, -1
         self.fences[active, number], self.verdicts[number, active] = 0.0, 0.0
 
-    def look_gaussian(self, active: NDArray, verdict: NDArray) -> None:
-        cuts.look_gaussian(active, self.columns, self.kept, verdict)
+    def look_gaussian(self, active: NDArray) -> None:
+        cuts.look_gaussian(active, self.columns, self.kept, self.gaussian)
 
-    def standing_fences(self, gaussian: NDArray, cutoff: float) -> NDArray:
+    def review_fences(self) -> None:
         model = self.model
-        fit = (model.totals, model.beta, model.fit)
-        cuts.review_fences(gaussian, self.rows, self.cut_in, *fit, cutoff, self.fences)
-        return self.fences
+        fit = (model.beta, model.fit)
+        cuts.review_fences(
+            self.gaussian, self.rows, self.lines, self.kept, self.cut_in, *fit, self.fences
+        )
 
     def rounds(self, g: int, rows: NDArray, names: list[str]) -> list[Round]:
         """The cuts made in sample g, whose rows have these numbers in the input."""
         found = []
         for number, best in enumerate(self.verdicts[:, g].tolist()):
-            if not best[tails.EXCESS]:
+            if not best[tails.RANK]:
                 break
             direction = self.fences[g, number, 3, 1:-1] * self.model.units[g, INVERSE_SPREAD, 1:-1]
             dropped = rows[self.cut_in[g, : len(rows)] == number]
