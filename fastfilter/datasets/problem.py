@@ -38,7 +38,7 @@ class Problem:
             raise ValueError(f"coef must have shape {self.coef.shape}, not {slopes.shape}")
         gap = slopes - self.coef
         bias = gap @ self.mean + intercept - self.intercept
-        variance = max(gap @ self.covariance @ gap, 0.0)  # singular ones can round below 0
+        variance = max(float(gap @ self.covariance @ gap), 0.0)  # rounding can take it below 0
         return math.sqrt(variance + bias**2) / self.scale
 
     def __repr__(self) -> str:
