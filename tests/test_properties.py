@@ -87,7 +87,7 @@ def test_row_order(recipe, rng):
     order = rng.permutation(len(y))
     result, shuffled = fit(X, y), fit(X[order], y[order])
     errors = standard_errors(X[result.inliers], y[result.inliers])
-    assert_allclose((parameters(shuffled) - parameters(result)) / errors, 0, atol=1)
+    assert (np.abs(parameters(shuffled) - parameters(result)) <= errors + 1e-9).all()
 
 
 @given(recipes, generators)
