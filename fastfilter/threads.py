@@ -77,6 +77,17 @@ def _enlist(stop: threading.Event) -> None:
     _worker.stop = stop
 
 
+@contextmanager
+def one_thread() -> Iterator[None]:
+    """For a task of another scheduler, which has its own threads on the other cores."""
+    outer, _worker.stop = _worker.stop, _worker.stop or threading.Event()
+    try:
+        with serial_blas():
+            yield
+    finally:
+        _worker.stop = outer
+
+
 def parallel_map(function: Callable[[Item], Out], items: Sequence[Item]) -> Iterator[Out]:
     """Results in order. Ctrl-C waits only for the items that are running.
 

@@ -1,0 +1,248 @@
+"""Many fits at once: each equals its own `fit`, and no group stops the rest."""
+
+import datetime
+import pickle
+
+import numpy as np
+import pandas as pd
+import polars as pl
+import pyarrow as pa
+import pytest
+from numpy.testing import assert_allclose, assert_array_equal
+from scipy import sparse
+
+from fastfilter import fit, fit_groups
+from fastfilter.datasets import ATTACKS, make_regression
+
+
+def table(sizes, d=3):
+    """Shuffled rows of groups with their own slopes, noise and attack."""
+    parts = [
+        make_regression(
+            size,
+            d,
+            eps=0.1,
+            attack=ATTACKS[g % len(ATTACKS)] if size > 9 else "label_shift",
+            noise=("gaussian", "student")[g % 2],
+            random_state=g,
+        )
+        for g, size in enumerate(sizes)
+    ]
+    order = np.random.default_rng(0).permutation(sum(sizes))
+    X, y = np.vstack([part.X for part in parts]), np.concatenate([part.y for part in parts])
+    return X[order], y[order], np.repeat(np.arange(len(sizes)), sizes)[order]
+
+
+def assert_same(result, g, own, inliers):
+    assert_allclose(result.coef[g], own.coef, rtol=1e-8, atol=1e-10)
+    assert_allclose(result.intercept[g], own.intercept, rtol=1e-8, atol=1e-10)
+    assert_allclose(result.scale[g], own.scale, rtol=1e-8, atol=1e-10)
+    assert_array_equal(inliers, own.inliers)
+    assert result.flagged[g] == (~own.inliers).sum() - len(own.dropped)
+
+
+@pytest.mark.parametrize(
+    "options",
+    [
+        {},
+        {"eps": 0.15},
+        {"eps": 0},
+        {"fit_intercept": False},
+        {"alpha": 3.0},
+        {"random_state": 5},
+    ],
+    ids=str,
+)
+def test_each_group_equals_its_own_fit(options):
+    X, y, labels = table([*range(6, 400, 5), 2560, 2561, 3000, 30_000])
+    result = fit_groups(X, y, labels, **options)
+    assert set(result.status) == {"ok"}
+    for g in result:
+        rows = labels == g
+        assert_same(result, g, fit(X[rows], y[rows], **options), result.inliers[rows])
+
+
+def test_the_papers_method_runs_on_each_group():
+    X, y, labels = table([500, 600, 700])
+    result = fit_groups(X, y, labels, method="residual")
+    for g in result:
+        rows = labels == g
+        assert_same(result, g, fit(X[rows], y[rows], method="residual"), result.inliers[rows])
+
+
+def test_weights_apply_within_each_group():
+    X, y, labels = table([50, 80, 200, 40])
+    weight = np.random.default_rng(1).integers(0, 4, len(y)) * np.array([1, 0.37, 1, 0])[labels]
+    result = fit_groups(X, y, labels, sample_weight=weight)
+    assert result.status.tolist() == ["ok", "ok", "ok", "no rows"]
+    for g in range(3):
+        rows = labels == g
+        own = fit(X[rows], y[rows], sample_weight=weight[rows])
+        assert_same(result, g, own, result.inliers[rows])
+
+
+@pytest.mark.filterwarnings("error")
+def test_degenerate_groups_get_a_status_and_spare_the_rest():
+    X, y, labels = table([100, 1, 4, 100, 100, 100, 100, 100])
+    X[labels == 3, 1] = 7.0
+    X[labels == 4, 2] = X[labels == 4, 0]
+    y[labels == 5] = 2.0
+    X[labels == 6] *= 1e-200
+    y[labels == 6] *= 1e200  # the slopes overflow
+    result = fit_groups(X, y, labels)
+    few = "too few rows"
+    assert result.status.tolist() == ["ok", few, few, "aliased", "aliased", "ok", "failed", "ok"]
+    for g in (0, 3, 4, 5, 7):
+        rows = labels == g
+        assert_same(result, g, fit(X[rows], y[rows]), result.inliers[rows])
+    assert_allclose(result.predict(X, labels)[labels == 2], y[labels == 2])
+    assert np.isnan(result.coef[6]).all()
+    assert not result.inliers[labels == 6].any()
+    with pytest.raises(ValueError, match="too large"), np.errstate(all="ignore"):
+        result[6]
+    assert "2 aliased" in repr(result)
+
+
+DAYS = np.array(["2020-01-01", "2020-01-02", "2021-05-05"], "datetime64[ns]")
+
+
+@pytest.mark.parametrize("wrap", [list, pd.Series])
+@pytest.mark.parametrize(
+    "names",
+    [
+        ["a", "b", "c"],
+        [-5, 0, 2**62],
+        [-1, 2**63, 2**63 + 1],
+        [0.5, 1.5, np.inf],
+        [(1, "a"), (1, "b"), (2, "a")],
+        [1, 2, "1"],
+        [datetime.date(2020, 1, day) for day in (1, 2, 3)],
+        list(DAYS),
+    ],
+    ids=str,
+)
+def test_labels_of_any_type(names, wrap):
+    X, y, codes = table([40, 50, 60])
+    labels = wrap([names[code] for code in codes])
+    result, plain = fit_groups(X, y, labels), fit_groups(X, y, codes)
+    assert list(result) == names
+    assert_array_equal(result.coef, plain.coef)
+    assert_array_equal(result.predict(X, labels), plain.predict(X, codes))
+    assert_allclose(result[names[1]].coef, plain.coef[1])
+    assert len(result.tidy()) == 3 * 4
+
+
+def test_dates_are_found_in_any_spelling():
+    X, y, codes = table([40, 50, 60])
+    result = fit_groups(X, y, DAYS[codes])
+    for day in ("2020-01-02", pd.Timestamp("2020-01-02"), datetime.date(2020, 1, 2)):
+        assert_allclose(result[day].coef, result.coef[1])
+    assert "tomorrow" not in result
+
+
+def test_several_columns_of_labels_make_tuples():
+    X, y, codes = table([40, 50, 60])
+    labels = pd.DataFrame({"shop": np.array(["a", "a", "b"])[codes], "year": 2020 + codes % 2})
+    assert list(fit_groups(X, y, labels)) == [("a", 2020), ("a", 2021), ("b", 2020)]
+
+
+@pytest.mark.parametrize("make", [pd.DataFrame, pl.DataFrame, pa.table])
+def test_frames_keep_their_names(make):
+    X, y, codes = table([40, 50, 60])
+    columns = {"u": X[:, 0], "shop": np.array(["p", "q", "r"])[codes], "v": X[:, 1], "w": X[:, 2]}
+    frame = make(columns)
+    result, plain = fit_groups(frame, y, "shop"), fit_groups(X, y, codes)
+    assert result.names == result["q"].names == ("u", "v", "w")
+    assert_array_equal(result.coef, plain.coef)
+    assert_allclose(result.predict(make(dict(reversed(columns.items())))), plain.predict(X, codes))
+    tidy = result.tidy()
+    assert type(tidy) is type(frame)
+    assert_array_equal(np.asarray(tidy["estimate"]), plain.tidy()["estimate"])
+    assert np.asarray(tidy["term"]).tolist()[:5] == ["intercept", "u", "v", "w", "intercept"]
+
+
+def test_sparse_and_float32_input():
+    X, y, labels = table([40, 50, 3000])
+    X = X.astype(np.float32)
+    expected = fit_groups(X.astype(np.float64), y, labels).coef
+    for other in (np.asfortranarray(X), sparse.csc_array(X)):
+        assert_allclose(fit_groups(other, y, labels).coef, expected)
+
+
+def test_missing_values_are_refused_by_place_or_dropped():
+    X, y, labels = table([40, 50, 3000, 5])
+    X[17, 2] = np.nan
+    with pytest.raises(ValueError, match="row 17, column 2"):
+        fit_groups(X, y, labels)
+    y[labels == 3] = y[::11] = np.nan
+    labels = np.where(np.arange(len(y)) == 30, np.nan, labels)
+    with pytest.raises(ValueError, match="missing label at row 30"):
+        fit_groups(X, y, labels)
+    result = fit_groups(X, y, labels, missing="drop")
+    assert result.status.tolist() == ["ok", "ok", "ok", "no rows"]
+    assert not result.inliers[30]
+    assert np.isnan(result.predict(X, labels)[[17, 30]]).all()
+    for g in range(3):
+        rows = labels == g
+        own = fit(X[rows], y[rows], missing="drop")
+        assert_same(result, g, own, result.inliers[rows])
+        assert_array_equal(result[g].dropped, own.dropped)
+
+
+def test_bad_requests_raise():
+    X, y, labels = table([40, 50])
+    with pytest.raises(ValueError, match="groups has 89"):
+        fit_groups(X, y, labels[1:])
+    with pytest.raises(ValueError, match="method must be"):
+        fit_groups(X, y, labels, method="best")
+    with pytest.raises(ValueError, match="indexes of y and groups differ"):
+        fit_groups(X, pd.Series(y), pd.Series(labels)[::-1])
+    with pytest.raises(TypeError, match="not a frame"):
+        fit_groups(X, y, "shop")
+    result = fit_groups(X, y, labels)
+    with pytest.raises(KeyError, match="no group is 9"):
+        result[9]
+    with pytest.raises(ValueError, match="row 1 is in group 9"):
+        result.predict(X[:2], [0, 9])
+    with pytest.raises(TypeError, match="each row's group"):
+        result.predict(X)
+
+
+def test_indexing_gives_a_full_result_unless_the_data_changed():
+    X, y, labels = table([60, 4000])
+    result = fit_groups(X, y, labels, random_state=np.random.default_rng(3))
+    copy = pickle.loads(pickle.dumps(result))
+    assert_allclose(result[0].stderr, fit(X[labels == 0], y[labels == 0]).stderr)
+    assert_array_equal(copy[1].inliers, result.inliers[labels == 1])
+    y *= 2
+    with pytest.raises(ValueError, match="changed in place"):
+        result[0]
+
+
+@pytest.mark.parametrize("missing", ["raise", "drop"])
+@pytest.mark.parametrize("n", [150, 6000])
+def test_each_target_equals_its_own_fit(n, missing):
+    rng = np.random.default_rng(0)
+    X = rng.standard_normal((n, 4))
+    Y = X @ rng.standard_normal((4, 5)) + rng.standard_normal((n, 5))
+    Y += 12 * (rng.random(Y.shape) < 0.1)
+    if missing == "drop":
+        X[3, 1] = Y[::7, 2] = np.nan
+    result = fit(X, Y, missing=missing)
+    assert result.inliers.shape == Y.shape
+    for j in range(5):
+        own = fit(X, Y[:, j], missing=missing)
+        assert_same(result, j, own, result.inliers[:, j])
+        assert_allclose(result.predict(X)[:, j], own.predict(X))
+
+
+def test_targets_keep_their_names_and_order():
+    problem = make_regression(100, 2, eps=0.1)
+    Y = pd.DataFrame({"sales": problem.y, "cost": -problem.y})
+    result = fit(problem.X, Y)
+    assert list(result) == ["sales", "cost"]
+    assert_allclose(result["cost"].coef, -result.coef[0])
+    assert result.tidy()["target"].tolist() == ["sales"] * 3 + ["cost"] * 3
+    Y.loc[5, "cost"] = np.inf
+    with pytest.raises(ValueError, match="row 5, column 'cost'"):
+        fit(problem.X, Y)
