@@ -3,6 +3,9 @@
 Whiten by the current estimate. The top eigenvector of Cov(z (x) z), read as a symmetric matrix M
 of unit Frobenius norm, gives the score z'Mz, whose variance is 2 on Gaussian rows. If it is
 larger, cut the tail of that score and repeat. The d^2 x d^2 matrix is applied, never formed.
+
+The mean is unknown too, so each z leads with a 1. The score then has a linear term, and sees a
+group on one side by its skew.
 """
 
 import math
@@ -27,28 +30,32 @@ EDGE_SD = 2 * laws.EDGE_SD
 def top_form(kept: Kept) -> tuple[float, NDArray]:
     """The largest variance of z'Mz, and its M."""
 
-    def apply(M: NDArray) -> NDArray:
-        # z has covariance I, so the mean of z'Mz is the trace of M.
-        image = kept.moment(kept.quadratic(M) - M.trace())
-        return (image + image.T) / 2
+    def without_constant(M: NDArray) -> NDArray:
+        M = (M + M.T) / 2
+        M[0, 0] = 0.0
+        return M
 
-    start = kept.rng.standard_normal((kept.rank, kept.rank))
-    return top_eigenpair(apply, start + start.T)
+    def apply(M: NDArray) -> NDArray:
+        # z is white, so the mean of z'Mz is the trace of M.
+        return without_constant(kept.moment(kept.quadratic(M) - M.trace()))
+
+    start = kept.rng.standard_normal((kept.rank + 1, kept.rank + 1))
+    return top_eigenpair(apply, without_constant(start))
 
 
 def fourth_moment(kept: Kept) -> Suspicion | None:
+    if not kept.rank:
+        return None  # every row is the same
     value, M = top_form(kept)
-    d = kept.rank
-    inflation = laws.edge(len(kept), d * (d + 1) / 2, noise_sd=EDGE_SD)
+    inflation = laws.edge(len(kept), kept.rank * (kept.rank + 3) / 2, noise_sd=EDGE_SD)
     limit = GAUSSIAN_VARIANCE * inflation
     if value <= limit:
         return None
-    eigenvalues, axes = np.linalg.eigh(M)
-    scores = laws.deviations(kept.quadratic(M)) / math.sqrt(inflation)
-    direction = kept.user_direction(axes[:, np.abs(eigenvalues).argmax()])
-    return Suspicion(
-        "fourth moment", scores, laws.quadratic(eigenvalues), direction, (value, limit)
-    )
+    squares, axes = np.linalg.eigh(M[1:, 1:])
+    null = laws.quadratic(squares, 2 * M[0, 1:] @ axes)
+    scores = laws.centred(kept.quadratic(M)) / math.sqrt(inflation)
+    direction = kept.user_direction(axes[:, np.abs(squares).argmax()])
+    return Suspicion("fourth moment", scores, null, direction, (value, limit))
 
 
 PROPOSALS = (extreme_cell, distance, fourth_moment)

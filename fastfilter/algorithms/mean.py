@@ -15,7 +15,7 @@ from ..steps.kept import Kept
 from ..steps.loop import Suspicion
 from ..steps.pruning import distance, lengths
 
-# The least variance that counts, relative to the largest: below it, distances are rounding.
+# The least variance that counts, relative to the largest: below it, deviations are rounding.
 LEAST_VARIANCE = 1e-24
 
 
@@ -30,35 +30,35 @@ def variance(kept: Kept) -> Suspicion | None:
     if value <= limit:
         return None
     # v was chosen for its variance, so honest rows too are this much wider along it.
-    scores = laws.deviations(kept.project(v)) / math.sqrt(limit)
+    scores = laws.centred(kept.project(v)) / math.sqrt(limit)
     return Suspicion(
         "variance of x", scores, laws.gaussian(), kept.user_direction(v), (value, limit)
     )
 
 
-def _robust_variance(distances: NDArray, eps: float) -> float:
+def _robust_variance(deviations: NDArray, eps: float) -> float:
     """Trimming suits values with ties, such as dummies, and the MAD suits a large eps."""
-    count = math.ceil((1 - eps) * len(distances))
-    core = np.partition(distances, count - 1)[:count]
-    return max(core @ core / count, laws.robust_scale(distances) ** 2)
+    count = math.ceil((1 - eps) * len(deviations))
+    core = np.partition(np.abs(deviations), count - 1)[:count]
+    return max(core @ core / count, laws.robust_scale(deviations) ** 2)
 
 
 def bounded_distance(kept: Kept) -> Suspicion | None:
     """Takes gross rows from all directions at once."""
-    distances = lengths(kept)
-    bound = _robust_variance(distances, kept.eps)
-    return Suspicion("distance", distances / math.sqrt(bound), laws.chebyshev()) if bound else None
+    deviations = lengths(kept)
+    bound = _robust_variance(deviations, kept.eps)
+    return Suspicion("distance", deviations / math.sqrt(bound), laws.chebyshev()) if bound else None
 
 
 def bounded_variance(kept: Kept) -> Suspicion | None:
     """Rows of any law obey Chebyshev's inequality. The bound on their variance is read robustly."""
     value, v = _top_variance(kept)
-    distances = laws.deviations(kept.project(v))
-    bound = max(_robust_variance(distances, kept.eps), LEAST_VARIANCE * value)
+    deviations = laws.centred(kept.project(v))
+    bound = max(_robust_variance(deviations, kept.eps), LEAST_VARIANCE * value)
     limit = bound * laws.edge(len(kept), kept.rank)
     if not 0 < limit < value:
         return None
-    scores, direction = distances / math.sqrt(limit), kept.user_direction(v)
+    scores, direction = deviations / math.sqrt(limit), kept.user_direction(v)
     return Suspicion("variance of x", scores, laws.chebyshev(), direction, (value / limit, 1.0))
 
 

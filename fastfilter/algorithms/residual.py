@@ -3,7 +3,7 @@
 Fit least squares, and take the residuals r and their robust scale. Filter r. Filter x against the
 known covariance. Then filter r x, whose sample mean is 0, leaving rows with a large |r| out of its
 covariance. If any filter drops rows, refit and start again. If none does, least squares is the
-answer, and its error does not depend on the size of beta.
+answer, and its error does not depend on the size of beta. For the intercept, x leads with a 1.
 """
 
 import math
@@ -34,7 +34,7 @@ def residual(kept: Kept) -> Suspicion:
 
 def residual_times_x(kept: Kept) -> Suspicion | None:
     r = _residuals(kept)
-    scale = laws.robust_scale(laws.deviations(r))
+    scale = laws.robust_scale(laws.centred(r))
     if scale <= kept.model.fit[0, FLOOR]:
         return None  # the fit is exact
     r /= scale
@@ -44,12 +44,13 @@ def residual_times_x(kept: Kept) -> Suspicion | None:
         return None
     weight /= weight.mean()
     value, v = kept.top_direction(kept.moment(weight))
-    limit = laws.edge(len(kept), kept.rank, weight)
+    limit = laws.edge(len(kept), len(v), weight)
     if value <= limit:
         return None
-    scores = laws.deviations(r * kept.project(v)) / math.sqrt(limit)
-    direction = kept.user_direction(v)
-    return Suspicion("residual times x", scores, laws.product(0.0), direction, (value, limit))
+    level, slopes = v[0], v[1:]
+    scores = laws.centred(r * (level + kept.project(slopes))) / math.sqrt(limit)
+    null, direction = laws.shifted_product(level), kept.user_direction(slopes)
+    return Suspicion("residual times x", scores, null, direction, (value, limit))
 
 
 PROPOSALS = (residual, distance, mean.variance, residual_times_x)

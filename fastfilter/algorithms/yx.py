@@ -44,12 +44,12 @@ def y_times_x(kept: Kept) -> Suspicion | None:
     y /= scale
     beta = _mean_of_yz(kept) / scale
     # The covariance of y z, less the part that beta explains, should be I.
-    excess = kept.moment(y * y) - 2 * np.outer(beta, beta)
+    excess = kept.moment(y * y)[1:, 1:] - 2 * np.outer(beta, beta)
     value, v = kept.top_direction(excess)
     limit = laws.edge(len(kept), kept.rank, y * y, EDGE_SD)
     if value <= limit:
         return None
-    scores = laws.deviations(y * kept.project(v)) / math.sqrt(limit)
+    scores = laws.centred(y * kept.project(v)) / math.sqrt(limit)
     null = laws.product(float(np.clip(beta @ v, -1.0, 1.0)))
     return Suspicion("y times x", scores, null, kept.user_direction(v), (value, limit))
 

@@ -12,18 +12,21 @@ HONEST_PART = 0.5
 
 @kernel
 def heaviest_tail(
-    scores: NDArray, grid: NDArray, log_survival: NDArray, evidence: float, room: int
+    scores: NDArray, grid: NDArray, log_survival: NDArray, evidence: float
 ) -> tuple[int, float]:
     """The size of the tail whose bad rows most outnumber its honest ones, and that honest count.
 
     `scores` and `grid` ascend, and the null is interpolated between the points of the grid. A
-    tail counts if it has at most `room` rows, splits no tie, and has a Poisson log likelihood
-    ratio above `evidence`. The size is 0 if none does.
+    tail counts if it holds at most half of the rows, splits no tie, and has a Poisson log
+    likelihood ratio above `evidence`. The size is 0 if none does.
     """
     n, cell = len(scores), len(grid) - 2
+    room = n // 2
     best, best_honest, lead = 0, 0.0, 0.0
-    for count in range(1, min(room, n - 1) + 1):
+    for count in range(1, room + 1):
         score = scores[n - count]
+        if score <= 0.0:
+            break
         if score == scores[n - count - 1]:
             continue
         while cell > 0 and grid[cell] > score:

@@ -113,9 +113,11 @@ class Kept:
         """The coefficients on X that give z.v."""
         return self.whitener @ v * self.inverse_spread
 
-    def centred(self, slopes: NDArray) -> NDArray:
-        """Linear forms of x - mean, as forms of a row [1, x, y]."""
-        return np.concatenate([[-self.mean @ slopes], slopes, np.zeros_like(slopes[:1])])
+    def _lift(self) -> NDArray:
+        """The matrix that takes a row [1, x, y] to [1, z]."""
+        lift = np.zeros((len(self.mean) + 2, self.rank + 1))
+        lift[0, 0], lift[0, 1:], lift[1:-1, 1:] = 1.0, -self.mean @ self.whitener, self.whitener
+        return lift
 
     def linear(self, form: NDArray) -> NDArray:
         """A linear form of each row [1, x, y]."""
@@ -123,12 +125,12 @@ class Kept:
 
     def project(self, v: NDArray) -> NDArray:
         """z.v"""
-        return self.linear(self.centred(self.whitener @ v))
+        return self.linear(self._lift()[:, 1:] @ v)
 
     def quadratic(self, M: NDArray) -> NDArray:
-        """z'Mz, for symmetric M."""
-        form = self.centred(self.whitener)
-        full = form @ M @ form.T
+        """[1, z]' M [1, z], for symmetric M."""
+        lift = self._lift()
+        full = lift @ M @ lift.T
         return self._scores(forms.quadratic_scores, np.tril(full) + np.tril(full, -1))
 
     def largest_cells(self) -> NDArray:
@@ -136,7 +138,7 @@ class Kept:
         return self._scores(forms.largest_cells)
 
     def moment(self, weight: NDArray) -> NDArray:
-        """mean(weight z z')"""
+        """mean(weight [1, z] [1, z]')"""
         everywhere = np.zeros(len(self._weight))
         everywhere[self.index] = weight
 
@@ -146,12 +148,12 @@ class Kept:
             return gram
 
         gram = MemorySource(self.source.X, self.source.y, everywhere).sweep(part, add)
-        form = self.centred(self.whitener)[:-1]
-        return form.T @ _symmetric(gram) @ form / len(self)
+        lift = self._lift()[:-1]
+        return lift.T @ _symmetric(gram) @ lift / len(self)
 
     def top_direction(self, covariance: NDArray) -> tuple[float, NDArray]:
-        """The top eigenvalue and eigenvector of a matrix in the coordinates of z."""
-        return top_eigenpair(covariance.dot, self.rng.standard_normal(self.rank))
+        """The top eigenvalue and eigenvector of a symmetric matrix."""
+        return top_eigenpair(covariance.dot, self.rng.standard_normal(len(covariance)))
 
     def _arguments(self, block: Block) -> tuple[NDArray, ...]:
         scratch = np.empty((2, TILE_ROWS, self.units.shape[1]))

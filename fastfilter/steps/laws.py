@@ -25,27 +25,30 @@ LEAST_EIGENVALUE = 2e-3
 
 
 class Law(NamedTuple):
-    """The chance that an honest row scores above each point of a grid."""
+    """The chances that an honest row scores above t and below -t, for each t in `GRID`.
 
-    grid: NDArray
-    log_survival: NDArray
-    evidence: float = EVIDENCE
+    A symmetric law is cut on both sides at once, which leaves the honest rows' mean where it was.
+    """
+
+    log_survival: NDArray  # (2, len(GRID))
+    symmetric: bool
+    evidence: float
 
 
-def _tabulated(survival: NDArray, evidence: float = EVIDENCE) -> Law:
-    return Law(GRID, np.log(survival.clip(1e-300, 1.0)), evidence)
+def _tabulated(above: NDArray, below: NDArray | None = None, evidence: float = EVIDENCE) -> Law:
+    sides = np.array([above, above if below is None else below])
+    return Law(np.log(sides.clip(1e-300, 1.0)), below is None, evidence)
 
 
 @cache
 def gaussian() -> Law:
-    """Of |N(0, 1)|."""
-    return _tabulated(2 * ndtr(-GRID))
+    return _tabulated(ndtr(-GRID))
 
 
 @lru_cache(maxsize=64)
-def studentised(rows: int, columns: int = 1) -> Law:
-    """Of the largest of `columns` Gaussian values, each in a scale from the MAD of `rows` rows."""
-    return _tabulated(2 * columns * stdtr(max(MAD_EFFICIENCY * rows, 1.0), -GRID))
+def studentised(rows: int, tries: int = 1) -> Law:
+    """Of the largest of `tries` Gaussian values, each in a scale from the MAD of `rows` rows."""
+    return _tabulated(tries * stdtr(max(MAD_EFFICIENCY * rows, 1.0), -GRID))
 
 
 @cache
@@ -54,24 +57,35 @@ def chebyshev() -> Law:
     return _tabulated(1 / GRID.clip(min=1.0) ** 2, evidence=0.0)
 
 
-def quadratic(eigenvalues: NDArray) -> Law:
-    """Of |z'Mz - its median| for Gaussian z, by the saddlepoint approximation. |M| is about 1."""
-    low, high = max(-eigenvalues.min(), LEAST_EIGENVALUE), max(eigenvalues.max(), LEAST_EIGENVALUE)
+def quadratic(squares: NDArray, linear: NDArray | float = 0.0) -> Law:
+    """Of sum(squares z^2 + linear z) about its median, for Gaussian z and a variance near 1.
+
+    This is the saddlepoint approximation, in Barndorff-Nielsen's form.
+    """
+    low, high = max(-squares.min(), LEAST_EIGENVALUE), max(squares.max(), LEAST_EIGENVALUE)
     tilt = np.concatenate([-TILTS[::-1] / low, TILTS / high]) / 2
-    shrink = 1 - 2 * np.outer(tilt, eigenvalues)
-    tilted = eigenvalues / shrink
-    value = tilted.sum(1)
-    root = np.sign(tilt) * np.sqrt(2 * tilt * value + np.log(shrink).sum(1))
-    normal = root + np.log(tilt * np.sqrt(2 * (tilted**2).sum(1)) / root) / root
-    median = np.interp(0.0, normal, value)
-    above = np.interp(median + GRID, value, normal, right=np.inf)
-    below = np.interp(median - GRID, value, normal, left=-np.inf)
-    return _tabulated(ndtr(-above) + ndtr(below))
+    shrink = 1 - 2 * np.outer(tilt, squares)
+    shifted = linear**2 / shrink
+    cumulant = (tilt**2 * shifted.sum(1) - np.log(shrink).sum(1)) / 2
+    value = (squares / shrink).sum(1) + tilt * (shifted + shifted / shrink).sum(1) / 2
+    curvature = ((2 * squares**2 + shifted) / shrink**2).sum(1)
+    root = np.sign(tilt) * np.sqrt(2 * (tilt * value - cumulant))
+    normal = root + np.log(tilt * np.sqrt(curvature) / root) / root
+    middle = np.interp(0.0, normal, value)
+    above = np.interp(middle + GRID, value, normal, right=np.inf)
+    below = np.interp(middle - GRID, value, normal, left=-np.inf)
+    return _tabulated(ndtr(-above), ndtr(below))
 
 
 def product(correlation: float) -> Law:
     """Of the product of two standard Gaussian values, about its median. Its tail is exponential."""
     return quadratic(np.array([correlation - 1, correlation + 1]) / 2)
+
+
+def shifted_product(level: float) -> Law:
+    """Of r t, for a standard Gaussian r and an independent t with mean `level` and E[t^2] = 1."""
+    sd = math.sqrt(max(1 - level**2, 0.0))
+    return quadratic(np.array([-sd, sd]) / 2, level / math.sqrt(2))._replace(symmetric=True)
 
 
 def edge(n: int, d: float, weight: NDArray | None = None, noise_sd: float = EDGE_SD) -> float:
@@ -92,11 +106,10 @@ def median(values: NDArray) -> float:
     return float(np.partition(values, len(values) // 2)[len(values) // 2])
 
 
-def deviations(values: NDArray) -> NDArray:
-    """Distances from the median."""
-    return np.abs(values - median(values))
+def centred(values: NDArray) -> NDArray:
+    return values - median(values)
 
 
-def robust_scale(distances: NDArray) -> float:
-    """The standard deviation of the Gaussian that has the median of these deviations."""
-    return median(distances) / GAUSSIAN_MAD
+def robust_scale(deviations: NDArray) -> float:
+    """The standard deviation of the Gaussian whose deviations have the same median size."""
+    return median(np.abs(deviations)) / GAUSSIAN_MAD

@@ -8,27 +8,37 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from ..kernels.excess import heaviest_tail
+from ..kernels.excess import HONEST_PART, heaviest_tail
 from ..rounds import Round
 from .kept import Kept
-from .laws import Law
+from .laws import GRID, Law
 
 # The share of bad rows allowed for when none is given: the largest that is measured to the rate.
 DEFAULT_EPS = 0.1
-# Cuts take at most one honest row for each bad one, so 2 eps suffice. Past this, the model is off.
-MOST_DROPPED = 3.0
+# A cut takes at most one honest row on each side for each bad row, so 3 eps in all. A filter
+# that needs this many times eps has met data that are not the model's.
+MOST_DROPPED = 3.5
 # Each round costs a few passes. The attacks in the benchmarks need fewer than half of these.
 MAX_ROUNDS = 50
 
 
 class Suspicion(NamedTuple):
-    """Scores whose tail may be too heavy, and the law that they have on honest rows."""
+    """Centred scores whose tail may be too heavy, and the law that they have on honest rows."""
 
     test: str
     scores: NDArray
     null: Law
     direction: NDArray | None = None
     spectrum: tuple[float, float] | None = None  # the eigenvalue that was too large, and its limit
+
+
+class Tail(NamedTuple):
+    """The `rows` scores with sign * score > threshold, where the null expects `honest`."""
+
+    sign: int
+    threshold: float
+    rows: int
+    honest: float
 
 
 # A proposal returns None if its spectral test passes.
@@ -45,33 +55,45 @@ def run_filter(kept: Kept, proposals: Sequence[Proposal]) -> bool:
     n = kept.source.shape[0]
     budget = min(math.ceil(MOST_DROPPED * kept.eps * n), n // 2)
     for _ in range(MAX_ROUNDS):
+        room = budget - (n - len(kept))
         for propose in proposals:
             suspicion = propose(kept)
-            if suspicion and (cut := _cut(kept, suspicion, len(kept) // 2)):
+            if suspicion and (tail := _heavier_tail(suspicion)):
                 break
         else:
             return True
-        room = budget - (n - len(kept))
-        if len(cut.rows) > room:
-            if part := _cut(kept, suspicion, room):
-                kept.drop(part)
-            _warn(kept, f"the test {cut.test!r} would take it past {budget} dropped rows of {n}")
+        if not _cut(kept, suspicion, tail, room):
+            _warn(kept, f"the test {suspicion.test!r} would drop more than {budget} of {n} rows")
             return False
-        kept.drop(cut)
     _warn(kept, f"its tests still fire after {MAX_ROUNDS} rounds")
     return False
 
 
-def _cut(kept: Kept, suspicion: Suspicion, room: int) -> Round | None:
+def _heavier_tail(suspicion: Suspicion) -> Tail | None:
+    null, ordered, tails = suspicion.null, np.sort(suspicion.scores), []
+    for sign, log_survival in zip((1, -1), null.log_survival, strict=True):
+        side = sign * ordered[::sign]
+        count, honest = heaviest_tail(side, GRID, log_survival, null.evidence)
+        if count:
+            inner, outer = max(side[-count - 1], 0.0), side[-count]
+            # Mid-gap spares honest rows on the other side. Rounding must not reach the tail.
+            threshold = float(min((inner + outer) / 2, np.nextafter(outer, 0.0)))
+            tails.append(Tail(sign, threshold, count, honest))
+    return max(tails, key=lambda tail: tail.rows - tail.honest / HONEST_PART, default=None)
+
+
+def _cut(kept: Kept, suspicion: Suspicion, tail: Tail, room: int) -> bool:
+    """Drop the tail, or its furthest `room` rows. Return whether all of it went."""
     test, scores, null, direction, spectrum = suspicion
-    ordered = np.sort(scores)
-    count, honest = heaviest_tail(ordered, *null, room)
-    if not count:
-        return None
-    threshold = float(ordered[-count - 1])
-    statistic, limit = spectrum or (count, honest)
-    direction = np.zeros(len(kept.mean)) if direction is None else direction
-    return Round(test, statistic, limit, threshold, direction, kept.index[scores > threshold])
+    scores = np.abs(scores) if null.symmetric else tail.sign * scores
+    whole = np.count_nonzero(scores > tail.threshold) <= room
+    threshold = tail.threshold if whole else float(np.sort(scores)[-max(room, 0) - 1])
+    rows = kept.index[scores > threshold]
+    if len(rows):
+        statistic, limit = spectrum or (tail.rows, tail.honest / HONEST_PART)
+        direction = np.zeros(len(kept.mean)) if direction is None else direction
+        kept.drop(Round(test, statistic, limit, threshold, direction, rows))
+    return bool(whole)
 
 
 def _warn(kept: Kept, reason: str) -> None:

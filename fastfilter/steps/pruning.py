@@ -1,5 +1,7 @@
 """Proposals that need no direction. They take gross rows from all directions in one round."""
 
+import math
+
 import numpy as np
 from numpy.typing import NDArray
 
@@ -11,27 +13,30 @@ from .model import PILOT_ROWS
 # Cells are pruned only this many times further out than Gaussian ones reach. Nearer rows are
 # left to the tests that see all columns at once.
 CELL_MARGIN = 1.5
+# A scale is raised by this many standard errors: one that is low by chance makes every tail heavy.
+SCALE_MARGIN = 2.0
 
 
 def extreme_cell(kept: Kept) -> Suspicion:
     """A far group inflates the covariance that would whiten it, but no column's MAD."""
     n, d = kept.source.shape
     scores = kept.largest_cells() * (laws.GAUSSIAN_MAD / CELL_MARGIN)
-    return Suspicion("extreme cell", scores, laws.studentised(min(n, PILOT_ROWS), d))
+    return Suspicion("extreme cell", scores, laws.studentised(min(n, PILOT_ROWS), 2 * d))
 
 
 def lengths(kept: Kept) -> NDArray:
     """|z|"""
-    return np.sqrt(kept.quadratic(np.eye(kept.rank)).clip(min=0.0))
+    return np.sqrt(kept.quadratic(np.diag([0.0] + [1.0] * kept.rank)).clip(min=0.0))
 
 
 def distance(kept: Kept) -> Suspicion:
     """In any dimension, |z| is as concentrated as one Gaussian value."""
-    return Suspicion("distance", laws.deviations(lengths(kept)), laws.gaussian())
+    return Suspicion("distance", laws.centred(lengths(kept)), laws.gaussian())
 
 
 def gaussian_tail(test: str, values: NDArray, floor: float, freedom: int) -> Suspicion:
     """Values that should be Gaussian, with an unknown scale of at least `floor`."""
-    distances = laws.deviations(values)
-    scale = max(laws.robust_scale(distances), floor)
-    return Suspicion(test, distances / scale, laws.studentised(freedom))
+    deviations = laws.centred(values)
+    margin = 1 + SCALE_MARGIN / math.sqrt(laws.MAD_EFFICIENCY * 2 * max(freedom, 1))
+    scale = max(laws.robust_scale(deviations) * margin, floor)
+    return Suspicion(test, deviations / scale, laws.studentised(freedom))

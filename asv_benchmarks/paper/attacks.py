@@ -1,0 +1,102 @@
+"""Sweeps of attacks on standard Gaussian rows, along one dense direction v.
+
+A blind adversary overwrites random rows. An adaptive one, the paper's, overwrites the honest rows
+that would have opposed it most.
+"""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+
+import numpy as np
+from numpy.typing import NDArray
+
+from fastfilter.datasets import Problem
+from fastfilter.datasets.attacks import BY_NAME, Adversary
+
+# (attack, leverage, pull in sigma). The worst cases are just inside what the tests can see.
+REGRESSION = (
+    *(("cloud", a, b) for a, b in [(1.3, 1.5), (1.5, 2), (1.75, 2), (2, 1.5), (2, 2), (2, 2.5)]),
+    *(("cloud", a, b) for a, b in [(2.5, 1.5), (3, 2), (5, 3), (10, 10)]),
+    *(("cluster", a, b) for a, b in [(1, 2), (1, 3), (1.5, 1.5), (1.5, 2), (1.5, 2.5), (2, 2)]),
+    *(("cluster", a, b) for a, b in [(2.5, 1.5), (4, 4)]),
+    ("directions", 4, 2.5),
+    *(("label_shift", 0, b) for b in (2, 3.5, 30)),
+    *(("second_population", 0, b) for b in (2, 10)),
+    ("sign_flip", 0, 0),
+)
+Y_ONLY = ("label_shift", "second_population", "sign_flip")
+# Where bad rows sit along v, for the mean and the covariance.
+DISTANCES = (0, 1, 1.5, 1.75, 2, 2.25, 2.5, 2.75, 2.9, 3, 3.25, 3.5, 4, 6, 30)
+
+
+def direction(d: int) -> NDArray:
+    return np.full(d, d**-0.5)
+
+
+@dataclass(frozen=True)
+class Aimed(Adversary):
+    def direction(self) -> NDArray:
+        return direction(len(self.truth.coef))
+
+
+def honest(n: int, d: int, size: float, rng: np.random.Generator) -> Problem:
+    """Sigma is 1, and beta is `size` times v."""
+    X, coef = rng.standard_normal((n, d)), size * direction(d)
+    y = X @ coef + rng.standard_normal(n)
+    return Problem(X, y, coef, 0.0, 1.0, np.eye(d), np.zeros(d), np.zeros(n, bool))
+
+
+def _victims(support: NDArray, eps: float, adaptive: bool) -> NDArray:
+    """The rows to overwrite. `support` is how much each helps the adversary as it is."""
+    count = round(eps * len(support))
+    return np.argpartition(support, count)[:count] if adaptive else np.arange(count)
+
+
+def corrupt(
+    clean: Problem,
+    eps: float,
+    attack: tuple[str, float, float],
+    adaptive: bool,
+    rng: np.random.Generator,
+) -> Problem:
+    name, leverage, pull = attack
+    X, y, corrupted = clean.X.copy(), clean.y.copy(), clean.corrupted.copy()
+    t, r = X @ direction(X.shape[1]), y - X @ clean.coef
+    support = {"label_shift": r, "cluster": r * (1 + t), "sign_flip": -y * t}.get(name, r * t)
+    rows = _victims(support, eps, adaptive)
+    adversary = (Adversary if name == "directions" else Aimed)(clean, leverage, pull, rng)
+    X[rows], y[rows] = BY_NAME[name](adversary, X[rows], y[rows])
+    corrupted[rows] = True
+    return replace(clean, X=X, y=y, corrupted=corrupted)
+
+
+def _moved(X: NDArray, rows: NDArray, places: NDArray | float) -> NDArray:
+    """These rows, honest except that they sit at `places` along v."""
+    X, v = X.copy(), direction(X.shape[1])
+    X[rows] += np.outer(places - X[rows] @ v, v)
+    return X
+
+
+def on_mean(X: NDArray, eps: float, adaptive: bool, rng: np.random.Generator) -> Iterator[NDArray]:
+    t = X @ direction(X.shape[1])
+    rows = _victims(t, eps, adaptive)
+    for distance in DISTANCES:
+        yield _moved(X, rows, distance)
+    for parts in (0.5, 1, 2):  # copies of the honest tail leave no spike to find
+        yield _moved(X, rows, rng.choice(np.sort(t)[-round(parts * len(rows)) :], len(rows)))
+
+
+def on_covariance(
+    X: NDArray, eps: float, adaptive: bool, rng: np.random.Generator
+) -> Iterator[NDArray]:
+    t = X @ direction(X.shape[1])
+    for distance in DISTANCES:
+        rows = _victims(t * t * (distance - 1), eps, adaptive)
+        yield _moved(X, rows, distance * rng.choice([-1, 1], len(rows)))
+        if distance in (2, 2.5, 3, 4, 30):
+            yield _moved(X, rows, distance)
+    for factor in (0, 0.5, 0.75, 1.25, 1.5, 2):  # in every direction at once
+        rows = _victims((X * X).sum(1) * (factor - 1), eps, adaptive)
+        scaled = X.copy()
+        scaled[rows] = factor * rng.standard_normal((len(rows), X.shape[1]))
+        yield scaled
