@@ -23,7 +23,7 @@ def split_off(X: Any, groups: Any) -> tuple[Any, list[str] | None]:
     if not isinstance(groups, str):
         return groups, None
     if library_of(X) not in FRAME_LIBRARIES:
-        raise TypeError(f"groups={groups!r} names a column, but X is not a frame; pass the labels")
+        raise TypeError(f"groups={groups!r} names a column, but X is not a frame in memory")
     from .adapters import frames
 
     columns = frames.columns_of(X, "X")

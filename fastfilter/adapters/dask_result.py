@@ -1,0 +1,113 @@
+"""The result of a fit on Dask input, whose per-row outputs stay where the chunks are."""
+
+import os
+from dataclasses import fields, replace
+from typing import Any, NamedTuple
+
+import dask
+import numpy as np
+from numpy.typing import NDArray
+
+from .. import prediction
+from ..algorithms.auto import CUTOFF
+from ..algorithms.regression import Solution
+from ..api import build_result
+from ..inputs import spread_out
+from ..result import NO_ROWS, Result
+from ..rounds import Round
+from ..schema import Schema
+from ..sources.chunked import ChunkedSource, task
+from ..validation import library_of
+from .dask_parts import Census, Tally, is_frame, joined
+
+
+def _predict(X: Any, coef: NDArray, intercept: float, schema: Schema) -> Any:
+    fitted = prediction.predict(prediction.read_rows(X, schema, len(coef)), coef, intercept, schema)
+    if library_of(X) != "pandas":
+        return fitted
+    import pandas as pd
+
+    return pd.Series(fitted, X.index, name=schema.target)
+
+
+class DaskResult(Result):
+    """`inliers`, `weights`, `dropped` and the rows of the final check are Dask arrays."""
+
+    def predict(self, X: Any) -> Any:
+        """As `Result.predict`, but lazy for Dask input: an array, or a series for a frame."""
+        if not dask.is_dask_collection(X):
+            return super().predict(X)
+        model = {"coef": self.coef, "intercept": self.intercept, "schema": self._schema}
+        if is_frame(X):
+            return X.map_partitions(_predict, meta=(self._schema.target, float), **model)
+        X = (X if X.ndim == 2 else X[:, None]).rechunk({1: -1})
+        return X.map_blocks(_predict, drop_axis=1, meta=np.empty(0), **model)
+
+    def compute(self) -> Result:
+        """The same result with every array in memory, so that it outlives the cluster."""
+        values = {field.name: getattr(self, field.name) for field in fields(self)}
+        values["inliers"], values["weights"], values["dropped"], rows = dask.compute(
+            self.inliers, self.weights, self.dropped, [cut.rows for cut in self.rounds]
+        )
+        pairs = zip(self.rounds, rows, strict=True)
+        values["rounds"] = tuple(replace(cut, rows=own) for cut, own in pairs)
+        return Result(**values)
+
+    def save(self, path: str | os.PathLike) -> None:
+        self.compute().save(path)
+
+
+class _Verdicts(NamedTuple):
+    """Of one part. Rows have their numbers in the input."""
+
+    inliers: NDArray
+    weights: NDArray
+    dropped: NDArray
+    rest: NDArray  # flagged, and by no cut in the sample
+    summary: tuple[int, NDArray, NDArray]  # len(rest); the rows cut in the sample; their inliers
+
+
+def _verdicts(
+    unit: float, used: NDArray, tally: Tally, cut: NDArray, start: int, length: int
+) -> _Verdicts:
+    complete = np.ones(length, bool) if tally.complete is None else tally.complete
+    inliers = used > 0 if tally.weight is None else (used > 0) | (tally.weight == 0)
+    numbers, unexplained = start + complete.nonzero()[0], ~inliers
+    unexplained[cut] = False
+    return _Verdicts(
+        spread_out(inliers, complete, False),
+        spread_out(used * unit, complete, 0.0),
+        start + (~complete).nonzero()[0],
+        numbers[unexplained],
+        (int(unexplained.sum()), numbers[cut], inliers[cut]),
+    )
+
+
+def build_lazy_result(
+    solution: Solution, source: ChunkedSource, census: Census, unit: float, schema: Schema
+) -> DaskResult:
+    """Only the verdicts on the sampled rows that were cut come to the client."""
+    sampled = np.unique(np.concatenate([NO_ROWS, *(cut.rows for cut in solution.rounds)]))
+    in_source = zip(source.used, source.split(sampled), strict=True)
+    judge, parts, start = task(_verdicts, unit), [], 0
+    for length, size, tally in zip(*census, strict=True):
+        used, cut = next(in_source) if size else (np.empty(0), NO_ROWS)
+        parts.append(judge(used, tally, cut, start, length))
+        start += length
+    counts, numbers, kept = zip(*dask.compute(*(part.summary for part in parts)), strict=True)
+
+    def lazy(name: str, lengths: Any, dtype: Any) -> Any:
+        return joined([getattr(part, name) for part in parts], lengths, dtype)
+
+    cuts = [replace(cut, rows=np.searchsorted(sampled, cut.rows)) for cut in solution.rounds]
+    brief = build_result(solution._replace(rounds=cuts), np.concatenate(kept), NO_ROWS, schema)
+    rounds = [replace(cut, rows=np.concatenate(numbers)[cut.rows]) for cut in brief.rounds]
+    if sum(counts):
+        rest, direction = lazy("rest", counts, np.intp), np.zeros(len(brief.coef))
+        rounds.append(Round("final check", sum(counts), 0, CUTOFF, direction, rest))
+    values = {field.name: getattr(brief, field.name) for field in fields(brief)}
+    values["inliers"] = lazy("inliers", census.lengths, bool)
+    values["weights"] = lazy("weights", census.lengths, np.float64)
+    values["dropped"] = lazy("dropped", census.lengths - census.sizes, np.intp)
+    values["rounds"] = tuple(rounds)
+    return DaskResult(**values)

@@ -1,0 +1,62 @@
+"""The thread pool: order, nesting, interruption, and the limits that it borrows."""
+
+import signal
+import threading
+from concurrent.futures import CancelledError
+
+import pytest
+from threadpoolctl import threadpool_info, threadpool_limits
+
+from fastfilter import threads
+from fastfilter.threads import parallel_map, serial_blas
+
+# Only a broken pool waits this long.
+PATIENCE = 30
+
+
+def thread_of(_):
+    return threading.get_ident()
+
+
+def test_results_come_in_order():
+    assert list(parallel_map(str, range(100))) == list(map(str, range(100)))
+    assert list(parallel_map(str, [])) == []
+
+
+def test_a_limit_of_one_thread_is_respected():
+    with threadpool_limits(1):
+        assert set(parallel_map(thread_of, range(20))) == {thread_of(None)}
+
+
+def test_an_inner_map_starts_no_threads():
+    def is_serial(_):
+        return set(parallel_map(thread_of, range(5))) == {thread_of(None)}
+
+    assert all(parallel_map(is_serial, range(4)))
+
+
+def test_ctrl_c_drops_the_queue_and_restores_the_limits():
+    with serial_blas() as count:
+        if count == 1 or not hasattr(signal, "pthread_kill"):
+            pytest.skip("needs two threads and POSIX signals")
+    before, started, cancelled = threadpool_info(), [], threading.Event()
+
+    def work(item):
+        started.append(item)
+        if item == 0:
+            signal.pthread_kill(threading.main_thread().ident, signal.SIGINT)
+        threads._worker.stop.wait(PATIENCE)
+        try:
+            list(parallel_map(str, range(10)))
+        except CancelledError:
+            cancelled.set()
+
+    handler = signal.signal(signal.SIGINT, signal.default_int_handler)
+    try:
+        with pytest.raises(KeyboardInterrupt):
+            list(parallel_map(work, range(10_000)))
+    finally:
+        signal.signal(signal.SIGINT, handler)
+    assert len(started) <= threads.ITEMS_AHEAD * count + 1
+    assert cancelled.wait(PATIENCE)
+    assert threadpool_info() == before
