@@ -111,9 +111,7 @@ def fit(
             raise NotFiniteError
     except NotFiniteError:
         validation.refuse_not_finite(X, y, names)
-    schema = given.schema._replace(
-        fit_intercept=settings.fit_intercept, alpha=float(alpha), method=method, missing=missing
-    )
+    schema = given.schema.with_settings(settings.fit_intercept, float(alpha), method, missing)
     fitted = Fitted(X, y, weight, source.used, inliers, *solution[:3], settings.alpha)
     evidence = LiveEvidence(fitted, schema, len(solution.aliased), eps != 0, given.index)
     weights = source.used if unit == 1 else source.used * unit
@@ -133,7 +131,7 @@ def load(path: str | os.PathLike) -> Result:
 def _has_many_columns(y: Any) -> bool:
     if not hasattr(y, "shape") and library_of(y) not in validation.FRAME_LIBRARIES:
         y = validation.as_numbers(y, "y", allow_missing=True)
-    shape = getattr(y, "shape", ())
+    shape: tuple[int, ...] = getattr(y, "shape", ())
     return len(shape) == 2 and shape[1] > 1
 
 

@@ -149,7 +149,7 @@ class LiveEvidence(Evidence):
             return CHANGED
         default = schema.method == "auto"
         try:
-            law = infer(fitted, schema.fit_intercept, self._aliased, self._filtered and default)
+            law = infer(fitted, schema.fit_intercept, self._aliased, self._filtered)
         except np.linalg.LinAlgError:  # a kept cell has become NaN or infinite
             return CHANGED
         return CHANGED if default and not law.step < LARGEST_STEP else law

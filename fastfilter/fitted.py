@@ -7,8 +7,12 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from .algorithms.auto import CUTOFF
 from .sources.memory import dense, row_blocks
 from .threads import parallel_map
+
+# No method drops a row for a residual below this many scales.
+LEAST_CUTOFF = 2.0
 
 
 class Fitted(NamedTuple):
@@ -38,6 +42,22 @@ class Fitted(NamedTuple):
 
     def predict(self, X: NDArray) -> NDArray:
         return X @ self.coef + self.intercept
+
+    def values(self) -> NDArray:
+        return np.concatenate(list(self.map_blocks(lambda _, X: self.predict(X))))
+
+
+def find_cutoff(fitted: Fitted, residual: NDArray) -> tuple[float, float]:
+    """The size of residual, in scales, that best parts kept rows from flagged, and the trust there.
+
+    It is read off the weights, because each method and each kind of table has its own.
+    """
+    rows = ((np.abs(residual) > LEAST_CUTOFF) & (fitted.weight > 0)).nonzero()[0]
+    rows = rows[np.abs(residual[rows]).argsort()]
+    below = int(np.append(0, np.where(fitted.used[rows] > 0, 1, -1).cumsum()).argmax())
+    sizes = np.concatenate([[LEAST_CUTOFF], np.abs(residual[rows]), [np.inf]])
+    trust = fitted.used[rows[below - 1]] / fitted.weight[rows[below - 1]] if below else 1.0
+    return float(np.clip(CUTOFF, sizes[below], sizes[below + 1])), float(trust)
 
 
 def centre_and_spread(fitted: Fitted, centred: bool = True) -> tuple[NDArray, NDArray]:

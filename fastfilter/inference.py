@@ -1,4 +1,4 @@
-"""Standard errors, intervals and tests: a sandwich for least squares that skips far residuals."""
+"""Standard errors, intervals and tests: a sandwich for a loss that caps and skips residuals."""
 
 from functools import reduce
 from typing import NamedTuple
@@ -6,17 +6,16 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from .algorithms import auto
 from .algorithms.least_squares import ALIASED
-from .fitted import Fitted, centre_and_spread
+from .fitted import Fitted, centre_and_spread, find_cutoff
 from .steps.sampling import are_counts
 
 # Rows within this share of the cutoff estimate the density there. Narrower is noisier, and wider
 # reaches into the bulk of Gaussian noise.
 WINDOW = 0.2
-# Skipping may take at most this share of the curvature in any direction. More is an accident of
-# a few rows near the cutoff.
-MAX_SKIPPING = 0.5
+# Capping and skipping may take at most this share of the curvature in any direction. More is an
+# accident of a few rows.
+MAX_FLATTENING = 0.5
 # A row with more leverage than this is fitted exactly, so its residual says nothing of its noise.
 FULL_LEVERAGE = 0.99
 # A combination of coefficients is determined if the null space holds less of it than this.
@@ -52,10 +51,14 @@ def standard_rows(X: NDArray, centre: NDArray, spread: NDArray) -> NDArray:
 
 
 def _contrasts(centre: NDArray, spread: NDArray) -> NDArray:
-    """Row 0 reads the intercept off the standard coefficients, and row j + 1 reads spread * coef."""
+    """Rows that read the intercept, then spread * coef, off the standard coefficients."""
     contrasts = np.eye(len(centre) + 1)
     contrasts[0, 1:] = -centre / spread
     return contrasts
+
+
+def _triangle(rows: NDArray) -> NDArray:
+    return np.asarray(np.linalg.qr(rows, mode="r"))
 
 
 def _whitener(
@@ -70,12 +73,10 @@ def _whitener(
         used = fitted.used[rows]
         Z = standard_rows(X[used > 0], centre, spread) * np.sqrt(used[used > 0, None])
         Z[:, 0] *= fit_intercept
-        return np.linalg.qr(Z, mode="r")
+        return _triangle(Z)
 
     penalty = np.diag(np.sqrt(fitted.alpha) / np.append(np.inf, spread))
-    R = reduce(
-        lambda a, b: np.linalg.qr(np.vstack([a, b]), "r"), fitted.map_blocks(triangle), penalty
-    )
+    R = reduce(lambda a, b: _triangle(np.vstack([a, b])), fitted.map_blocks(triangle), penalty)
     size = np.hypot.reduce(R, axis=0)
     size[size == 0] = 1.0
     _, singular, right = np.linalg.svd(R / size)
@@ -84,38 +85,47 @@ def _whitener(
     return right[:, :rank] / singular[:rank], np.linalg.qr(right[:, rank:])[0]
 
 
-def infer(fitted: Fitted, fit_intercept: bool, aliased: int, skips: bool) -> Inference:
-    """The sandwich of a fit. `skips` says that rows were judged at the default's cutoff."""
+def infer(fitted: Fitted, fit_intercept: bool, aliased: int, filtered: bool) -> Inference:
+    """The sandwich of a fit. `filtered` says that rows were judged by their residuals."""
     centre, spread = centre_and_spread(fitted, fit_intercept)
     W, null = _whitener(fitted, centre, spread, fit_intercept, aliased)
     rank, contrasts = W.shape[1], _contrasts(centre, spread)
     readers = (contrasts @ W).T
     readers /= np.abs(readers).max(0, initial=1e-300)
     counts, unit = are_counts(fitted.weight), fitted.scale or 1.0
+    with np.errstate(all="ignore"):
+        residuals = (fitted.y - fitted.values()) / unit
+    cutoff, jump = find_cutoff(fitted, residuals)
+
+    def flattening(rows: slice, X: NDArray) -> NDArray:
+        """The part of the Gram matrix that is not curvature of the loss.
+
+        A capped row's pull does not grow as the fit moves, and a row at the cutoff leaves.
+        """
+        weight, used, size = fitted.weight[rows], fitted.used[rows], np.abs(residuals[rows])
+        edge = (np.abs(size / cutoff - 1) < WINDOW) & ((used > 0) | (size > cutoff))
+        lost = used * (used < weight) + edge * weight * jump / (2 * WINDOW)
+        at = (filtered & (lost > 0)).nonzero()[0]
+        Z = standard_rows(X[at], centre, spread) @ W
+        # Rows that were cut for lying far out in X would not come back by crossing the cutoff.
+        return (Z.T * (lost[at] * ((used[at] > 0) | ((Z * Z).sum(1) < FULL_LEVERAGE)))) @ Z
 
     def part(rows: slice, X: NDArray) -> tuple:
-        weight, used = fitted.weight[rows], fitted.used[rows]
-        residual = (fitted.y[rows] - fitted.predict(X)) / unit
-        edge = skips & (np.abs(np.abs(residual) / auto.CUTOFF - 1) < WINDOW)
-        # Rows that were cut for where they lie in X are not there to cross the cutoff.
-        edge &= (used > 0) | (np.abs(residual) > auto.CUTOFF)
-        E = standard_rows(X[edge], centre, spread) @ W
-        near = weight[edge] * ((used[edge] > 0) | ((E * E).sum(1) < FULL_LEVERAGE))
-        use = used > 0
-        Z, r = standard_rows(X[use], centre, spread) @ W, residual[use]
-        copies = weight[use] if counts else np.ones(len(r))
-        each = used[use] / copies
+        use = fitted.used[rows] > 0
+        used, r = fitted.used[rows][use], residuals[rows][use]
+        Z = standard_rows(X[use], centre, spread) @ W
+        copies = fitted.weight[rows][use] if counts else np.ones(len(r))
+        each = used / copies
         leverage = each * (Z * Z).sum(1)
         variance = np.where(leverage < FULL_LEVERAGE, r * r / (1 - leverage), 1.0)
         scores = Z * (each * np.sqrt(copies * variance))[:, None]
         shares = (Z @ readers * each[:, None]) ** 2
         moments = copies @ shares, copies @ shares**2, copies @ (1 - leverage)
-        return scores.T @ scores, (E.T * near) @ E, (used[use] * r) @ Z, used[use] @ r**2, *moments
+        return scores.T @ scores, flattening(rows, X), (used * r) @ Z, *moments
 
-    meat, edge, gradient, squares, second, fourth, spare = fitted.sum_blocks(part)
-    # A row at the cutoff leaves or enters as the fit moves, which flattens the loss.
-    lost, axes = np.linalg.eigh(edge / (2 * WINDOW))
-    bread = (axes / (1 - lost.clip(0, MAX_SKIPPING))) @ axes.T
+    meat, flat, gradient, second, fourth, spare = fitted.sum_blocks(part)
+    lost, axes = np.linalg.eigh(flat)
+    bread = (axes / (1 - lost.clip(0, MAX_FLATTENING))) @ axes.T
     values, vectors = np.linalg.eigh(meat)
     root = W @ bread @ (vectors * np.sqrt(values.clip(0))) * (fitted.scale > 0)
     if spare < 0.5:
@@ -125,20 +135,20 @@ def infer(fitted: Fitted, fit_intercept: bool, aliased: int, skips: bool) -> Inf
     gradient -= np.append(0.0, fitted.alpha / spread * (fitted.coef / unit)) @ W
     step = float(np.linalg.norm(gradient)) if fitted.scale else 0.0
     weighting = "none" if (fitted.weight == 1).all() else "counts" if counts else "relative"
-    r_squared = _r_squared(fitted, float(squares), unit, fit_intercept)
+    r_squared = _r_squared(fitted, residuals, unit, fit_intercept)
     return Inference(
         centre, spread, unit, root, null, freedom, float(spare), r_squared, weighting, step
     )
 
 
-def _r_squared(fitted: Fitted, squares: float, unit: float, centred: bool) -> float:
-    y, used = fitted.y[fitted.used > 0], fitted.used[fitted.used > 0]
+def _r_squared(fitted: Fitted, residuals: NDArray, unit: float, centred: bool) -> float:
+    y, r, weight = (each[fitted.used > 0] for each in (fitted.y, residuals, fitted.weight))
     if centred:
         y = y - y[0]
-        y -= np.average(y, weights=used)
+        y -= np.average(y, weights=weight)
     if not y.any():
         return np.nan
-    return float(1 - squares / (used @ (y / unit) ** 2)) if fitted.scale else 1.0
+    return float(1 - weight @ r**2 / (weight @ (y / unit) ** 2)) if fitted.scale else 1.0
 
 
 def errors_along(law: Inference, rows: NDArray) -> NDArray:
@@ -187,8 +197,7 @@ def wald_test(law: Inference, coef: NDArray, columns: list[int]) -> WaldTest:
         raise ValueError("the fit is exact, so there is no noise to test these terms against")
     estimate = tested @ (coef * law.spread)[columns] / law.unit
     distance = (np.linalg.lstsq(root, estimate, rcond=ALIASED)[0] ** 2).sum()
-    # Hotelling's correction for an estimated covariance. Its off-diagonal entries are steadier
-    # than the variances, so the count comes from their harmonic mean plus one a term.
+    # Hotelling's correction for an estimated covariance, at the terms' mean degrees of freedom.
     freedom = float(min(len(at) / (1 / law.freedom[at]).sum(), law.spare))
     statistic = float(distance / count * freedom / (freedom + count - 1))
     return WaldTest(statistic, float(fdtrc(count, freedom, statistic)), count, freedom)

@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from . import validation
-from .schema import Schema
+from .schema import NO_NAMES, Schema
 from .sources.memory import dense, row_blocks
 from .validation import FRAME_LIBRARIES, library_of
 
@@ -57,6 +57,10 @@ def read_vector(values: Any, name: str, n: int, allow_missing: bool) -> tuple[ND
 def read(X: Any, y: Any, sample_weight: Any, missing: str) -> Inputs:
     """Arrays, frames or series as `Inputs`. Cells that are not finite are still to be found."""
     drop, index = missing == "drop", None
+    if type(X) is type(y) is np.ndarray and sample_weight is None and not drop:
+        X = validation.as_matrix(X)  # the rest of this function would show in a small fit's time
+        validation.check_shape(*X.shape)
+        return Inputs(X, validation.as_vector(y, "y", len(X)), None, NO_NAMES)
     library = next((name for name in map(library_of, (X, y)) if name in FRAME_LIBRARIES), None)
     if library:
         from .adapters import frames

@@ -11,8 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from .algorithms import auto
-from .fitted import Fitted, centre_and_spread
-from .inference import WINDOW
+from .fitted import Fitted, centre_and_spread, find_cutoff
 from .schema import Variable
 from .sources.memory import dense, row_blocks
 
@@ -41,6 +40,7 @@ class Diagnostics(NamedTuple):
     residual: NDArray  # in scales
     distance: NDArray
     unit: float  # of the residuals
+    cutoff: float
     distance_limit: float
     rows: NDArray  # worst first
     fault: NDArray  # index into FAULTS
@@ -210,8 +210,9 @@ def diagnose(fitted: Fitted, variables: tuple[Variable, ...]) -> Diagnostics:
     value, residual, distance = map(np.concatenate, zip(*fitted.map_blocks(measure), strict=True))
     dimensions = geometry.whitener.shape[1]
     limit, rows = distance_limit(dimensions), (~fitted.inliers).nonzero()[0]
+    cutoff = find_cutoff(fitted, residual)[0]
     if not len(rows):
-        return Diagnostics(value, residual, distance, unit, limit, rows, rows, rows)
+        return Diagnostics(value, residual, distance, unit, cutoff, limit, rows, rows, rows)
     with np.errstate(all="ignore"):
         blamed, enough, unexplained = _explain(fitted, geometry, variables, rows, unit)
     fault = np.where(blamed < 0, IN_Y, IN_X)
@@ -219,11 +220,11 @@ def diagnose(fitted: Fitted, variables: tuple[Variable, ...]) -> Diagnostics:
     together = _in_groups(unexplained, np.sqrt(2 * (dimensions + 1)) + 1)
     fault[(~enough).nonzero()[0][together]] = IN_GROUP
     # A row that is ordinary on its own was flagged for the company it keeps.
-    ordinary = (np.abs(residual[rows]) < (1 - WINDOW) * auto.CUTOFF) & (distance[rows] < limit)
+    ordinary = (np.abs(residual[rows]) < cutoff) & (distance[rows] < limit)
     fault[ordinary] = IN_GROUP
     order = np.argsort(-np.hypot(residual[rows], distance[rows]), kind="stable")
     return Diagnostics(
-        value, residual, distance, unit, limit, rows[order], fault[order], blamed[order]
+        value, residual, distance, unit, cutoff, limit, rows[order], fault[order], blamed[order]
     )
 
 

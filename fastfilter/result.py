@@ -137,7 +137,8 @@ class Result(Frozen):
         names = [each.name for each in schema.user_columns(len(self.coef))]
         columns = outliers.table(found, self._complete.nonzero()[0], names, schema.target)
         if schema.library is None:
-            return np.asarray(np.rec.fromarrays(list(columns.values()), names=list(columns)))
+            dtype = [(name, column.dtype) for name, column in columns.items()]
+            return np.asarray(np.rec.fromarrays(list(columns.values()), dtype))
         from .adapters.frames import to_table
 
         return to_table(columns, schema.library, self._evidence.get("labels"))

@@ -25,7 +25,7 @@ def library_of(values: Any) -> str:
     return next((name for name in packages if name in FRAME_LIBRARIES), packages[0])
 
 
-def _place(index: Sequence[int], names: Sequence[Any] | None = None) -> str:
+def _place(index: Sequence[Any], names: Sequence[Any] | None = None) -> str:
     if len(index) < 2:
         return f"row {index[0]}" if len(index) else "its only cell"
     return (
@@ -45,7 +45,7 @@ def is_number(cell: Any) -> bool:
 
 def _refuse_cell(cells: NDArray, name: str, allow_missing: bool) -> None:
     """Raise for the first cell that is not a real number, preferring one that is not a numeral."""
-    texts = []
+    texts: list[tuple[Sequence[int], Any]] = []
     for index, cell in np.ndenumerate(cells):
         if isinstance(cell, complex | np.complexfloating):
             raise TypeError(f"{name} has the complex number {cell} at {_place(index)}")
@@ -163,7 +163,8 @@ def as_weights(sample_weight: Any, n: int) -> NDArray:
 
 def _is_within(value: Any, low: float, high: float) -> bool:
     """Whether a real number is at least `low` and below `high`."""
-    return isinstance(value, Real) and not isinstance(value, bool) and low <= float(value) < high
+    real = isinstance(value, float) or (isinstance(value, Real) and not isinstance(value, bool))
+    return real and low <= float(value) < high
 
 
 def check_eps(eps: Any) -> None:

@@ -94,8 +94,10 @@ def parse(formula: str, header: Sequence[str]) -> Parsed:
             return known.get(name, name)
         return known.setdefault(name, f"_column{len(known)}_")
 
-    available = [alias(name) for name in header]
     text = re.sub(r"`([^`]*)`", lambda match: alias(match[1]), formula)
+    # "." must know a column by the name that the rest of the formula uses for it.
+    unquoted = set(re.findall(r"[^\W\d][\w.]*(?![\w.(])", text))
+    available = [name if name in unquoted else alias(name) for name in header]
     try:
         context = {"__formulaic_variables_available__": available}
         sides = formulaic.Formula.from_spec(text, context=context)
@@ -204,10 +206,10 @@ def materialise(
     for expr, known in levels_of(matrix.model_spec).items():
         values = pd.Series(materializer.factor_cache[expr].values.__wrapped__)
         unseen = ~values.isin(known).to_numpy()
-        if unseen.any():
+        for at in unseen.nonzero()[0][:1]:
             raise ValueError(
-                f"{parsed.restore(expr)} has the level {frames.plain(values.iloc[unseen.argmax()])!r}"
-                f" at row {frame.index[unseen.argmax()]}, but the fit knows only {listing(known)}"
+                f"{parsed.restore(expr)} has the level {frames.plain(values.iloc[at])!r}"
+                f" at row {frame.index[at]}, but the fit knows only {listing(known)}"
             )
     X = np.asarray(matrix, np.float64)
     for row, j in np.argwhere(~np.isfinite(X))[:1]:
@@ -233,7 +235,9 @@ def describe(
 ) -> tuple[tuple[str, ...], tuple[Variable, ...], tuple[Variable, ...]]:
     """The names of the columns, then the columns of each variable and of each term."""
     skip, factors = int(has_intercept(parsed.terms)), levels_of(spec)
-    terms, numeric, categorical = [], defaultdict(list), defaultdict(list)
+    terms = []
+    numeric: dict[str, list[int]] = defaultdict(list)
+    categorical: dict[str, list[int]] = defaultdict(list)
     for term, indices in spec.term_indices.items():
         columns = [j - skip for j in indices]
         pure = all(factor.expr in factors for factor in term.factors)
@@ -258,10 +262,12 @@ def encode(recipe: Recipe, data: Any, allow_missing: bool) -> NDArray:
     for name, values in table.items():
         label = parsed.restore(name)
         if isinstance(values, pd.Categorical) and label not in recipe.text:
-            table[name] = frames.numbers(columns[label], f"column {label!r}")
-        elif label in recipe.text:
-            table[name] = pd.Categorical(values)
+            frames.refuse_text(columns[label], f"column {label!r}, which the fit read as numbers,")
     if not complete.any():
         return np.full((len(complete), recipe.width), np.nan)
-    X = materialise(parsed, parsed.terms, to_frame(parsed, table, complete), recipe)[0]
+    frame = to_frame(parsed, table, complete)
+    frame = frame.astype(
+        {name: "category" for name in table if parsed.restore(name) in recipe.text}
+    )
+    X = materialise(parsed, parsed.terms, frame, recipe)[0]
     return X if complete.all() else spread_out(X, complete, np.nan)

@@ -42,8 +42,7 @@ def fit_formula(
     header = list(columns)
     if isinstance(sample_weight, str):
         column = frames.select(columns, [sample_weight], "the data")[sample_weight]
-        if sample_weight not in formula:
-            header.remove(sample_weight)  # so that "." does not take the weights for a predictor
+        header.remove(sample_weight)  # so that "." does not take the weights for a predictor
         sample_weight = column.to_native()
     parsed = design.parse(formula, header)
     names = parsed.variables([*parsed.target, *parsed.terms])
@@ -58,6 +57,9 @@ def fit_formula(
     frame = design.to_frame(parsed, table, complete)
     text = [name for name in names if frame[name].dtype == "category"]
     _refuse_stray_text(parsed, text, columns)
+    for name in names:
+        if name in text or name not in parsed.as_number:
+            _check_levels(parsed.restore(name), frame[name].nunique())
     y, target = design.materialise(parsed, parsed.target, frame)
     X, spec = design.materialise(parsed, parsed.terms, frame)
     if y.shape[1] != 1 or X.shape[1] == 0:
@@ -75,6 +77,14 @@ def fit_formula(
     given = Inputs(X, y[:, 0], sample_weight, schema, index, None if complete.all() else complete)
     constant = design.has_intercept(parsed.terms)
     return fit(given, given.y, fit_intercept=constant, missing=missing, **keywords)
+
+
+def _check_levels(name: str, levels: int) -> None:
+    if levels > validation.MAX_COLUMNS:
+        raise ValueError(
+            f"the factor {name!r} has {levels:,} levels, each a column; the limit is "
+            f"{validation.MAX_COLUMNS:,}"
+        )
 
 
 def _refuse_stray_text(parsed: design.Parsed, text: list[str], columns: dict[str, Any]) -> None:

@@ -1,7 +1,8 @@
 """pandas, polars and Arrow data in, and tables out, through narwhals."""
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from importlib import import_module
 from typing import Any
 
 import narwhals as nw
@@ -13,7 +14,7 @@ from ..sources.memory import row_blocks
 from ..threads import parallel_map
 from ..validation import FRAME_LIBRARIES, as_numbers, is_number, library_of
 
-# Cells that are interleaved at a time, so that the rows being written stay in the L2 cache.
+# Cells that are transposed at a time, so that the rows being written stay in the L2 cache.
 TILE_CELLS = 1 << 16
 # Cells of a text column that are read to judge whether it was meant as numbers.
 INSPECTED_CELLS = 1000
@@ -123,35 +124,48 @@ def numbers(column: nw.Series, place: str) -> NDArray:
     return as_numbers(cells, place)
 
 
-def _interleave(columns: list[NDArray], n: int) -> NDArray:
+def _in_row_order(read: Callable[[slice], NDArray], n: int, d: int) -> NDArray:
     """One C-order matrix. Every pass of a fit reads rows, so this is done once."""
-    X = np.empty((n, len(columns)))
-    tile = max(TILE_CELLS // max(len(columns), 1), 64)
+    X, tile = np.empty((n, d)), max(TILE_CELLS // max(d, 1), 1)
 
     def fill(rows: slice) -> None:
         for start in range(rows.start, rows.stop, tile):
             part = slice(start, min(start + tile, rows.stop))
-            X[part] = np.array([column[part] for column in columns]).T
+            X[part] = read(part)
 
     if X.size:
-        list(parallel_map(fill, row_blocks(*X.shape)))
+        list(parallel_map(fill, row_blocks(n, d)))
     return X
+
+
+def _float_labels(values: Any) -> tuple[str, ...]:
+    """The names in a pandas frame of plain floats, which is slow to take apart by column."""
+    if index_of(values) is None or values.ndim != 2 or set(values.dtypes) != {np.dtype(float)}:
+        return ()
+    labels = tuple(map(str, values.columns))
+    return labels if len(set(labels)) == len(labels) else ()
 
 
 def to_matrix(
     values: Any, name: str, names: Sequence[str] | None = None
 ) -> tuple[NDArray, tuple[str, ...] | None]:
     """The columns as a matrix, and their names if they have any. `names` picks and orders them."""
+    labels = _float_labels(values)
+    if labels and names in (None, labels):
+        return _in_row_order(values.to_numpy().__getitem__, *values.shape), labels
     columns = columns_of(values, name)
-    unnamed = list(columns) == [""]
-    if names is not None and not unnamed:
+    if list(columns) == [""]:
+        return numbers(columns[""], name)[:, None], None
+    if names is not None:
         columns = select(columns, names, name)
-    arrays = [
-        numbers(column, name if unnamed else f"column {label!r} of {name}")
-        for label, column in columns.items()
-    ]
-    X = arrays[0][:, None] if len(arrays) == 1 else _interleave(arrays, len(values))
-    return X, None if unnamed else tuple(columns)
+    arrays = [numbers(column, f"column {label!r} of {name}") for label, column in columns.items()]
+    if len(arrays) == 1:
+        return arrays[0][:, None], tuple(columns)
+
+    def read(rows: slice) -> NDArray:
+        return np.array([array[rows] for array in arrays]).T
+
+    return _in_row_order(read, len(values), len(arrays)), tuple(columns)
 
 
 def plain(value: Any) -> Any:
@@ -183,7 +197,7 @@ def to_table(columns: dict[str, NDArray], library: str, labels: Any) -> Any:
     """A frame of this library. With pandas, `labels` become its index."""
     if library not in FRAME_LIBRARIES:
         raise ValueError(f"unknown frame library {library!r}")
-    table = nw.from_dict(columns, backend=nw.Implementation.from_string(library)).to_native()
+    table = nw.from_dict(columns, backend=import_module(library)).to_native()
     if labels is not None:
         table.index = _index(labels) if isinstance(labels, Labels) else labels
     return table

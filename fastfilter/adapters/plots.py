@@ -6,7 +6,6 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from ..algorithms.auto import CUTOFF
 from ..extras import require
 from ..outliers import FAULTS, Diagnostics
 from ..rounds import Round
@@ -75,7 +74,7 @@ def _draw_rows(ax: Any, x: NDArray, y: NDArray, found: Diagnostics) -> None:
             rows, size = rows[np.unique(cell, return_index=True)[1]], 5
         if len(rows):
             ax.scatter(x[rows], y[rows], s=size, c=colour, marker=marker, lw=0, label=label)
-    for side in (-CUTOFF, CUTOFF):
+    for side in (-found.cutoff, found.cutoff):
         ax.axhline(side, color="black", lw=0.8, ls="--")
     ax.set_ylabel("residual (sd)")
     layout = {"ncols": 2, "frameon": False, "fontsize": "small", "columnspacing": 1.0}
@@ -92,7 +91,7 @@ def residuals(ax: Any, found: Diagnostics, target: str) -> None:
     honest = np.delete(fitted, found.rows)
     margin = np.ptp(honest) / 2 or np.inf
     shown = fitted.clip(honest.min() - margin, honest.max() + margin)
-    _symlog(ax, "y", CUTOFF, residual)
+    _symlog(ax, "y", found.cutoff, residual)
     _draw_rows(ax, shown, residual, found)
     beyond = int((shown != fitted).sum())
     note = f" ({beyond:,} far rows drawn at the edge)" if beyond else ""
@@ -103,7 +102,7 @@ def residuals(ax: Any, found: Diagnostics, target: str) -> None:
 def outlier_map(ax: Any, found: Diagnostics) -> None:
     distance, residual = _finite(found.distance), _finite(found.residual)
     _symlog(ax, "x", found.distance_limit, distance)
-    _symlog(ax, "y", CUTOFF, residual)
+    _symlog(ax, "y", found.cutoff, residual)
     _draw_rows(ax, distance, residual, found)
     ax.axvline(found.distance_limit, color="black", lw=0.8, ls="--")
     ax.set_xlim(left=-found.distance_limit / 20)

@@ -1,0 +1,104 @@
+import numpy as np
+import pandas as pd
+import pytest
+from houses import FORMULA, LIBRARIES, houses
+from numpy.testing import assert_allclose
+
+from fastfilter import fit, fit_formula
+
+each_library = pytest.mark.parametrize("convert", LIBRARIES.values(), ids=LIBRARIES)
+
+
+@each_library
+@pytest.mark.parametrize("kind", [str, "category"])
+def test_a_formula_is_its_dummies(convert, kind):
+    frame = houses().astype({"zone": kind}).assign(w=np.linspace(1, 2, 400))
+    X = pd.get_dummies(frame[["area", "age", "zone"]], drop_first=True)
+    expected = fit(X, frame["price"], sample_weight=frame["w"], eps=0.2)
+    for formula in (FORMULA, "price ~ ."):
+        result = fit_formula(formula, convert(frame), sample_weight="w", eps=0.2)
+        assert_allclose(result.conf_int(), expected.conf_int())
+        assert result.wald_test("zone").df == 2
+        assert_allclose(result.predict(convert(frame[7:8])), expected.fitted[7:8])
+
+
+def test_names_baselines_and_intercepts():
+    frame = houses().assign(rooms=np.arange(400) % 2 + 3.0)
+    frame["zone"] = pd.Categorical(frame["zone"], ["south", "unused", "north", "east"])
+    result = fit_formula("price ~ zone + C(rooms)", frame)
+    assert result.names == ("zone[T.north]", "zone[T.east]", "C(rooms)[T.4]")
+    with pytest.raises(ValueError, match="'unused'"):
+        result.predict({"zone": ["unused"], "rooms": [3]})
+    bare = fit_formula(FORMULA, frame, fit_intercept=False)
+    assert (len(bare.coef), bare.intercept) == (5, 0)
+    assert_allclose(fit_formula(FORMULA + " - 1", frame).coef, bare.coef)
+
+
+@each_library
+def test_new_rows_must_match(convert):
+    frame = houses().assign(rooms=np.arange(400) % 3)
+    result = fit_formula(FORMULA + " + C(rooms)", convert(frame))
+    for change, error, message in [
+        ({"zone": ["east", "west"]}, ValueError, "'west' at row 1"),
+        ({"zone": [1, 2]}, ValueError, "level 1 at row 0"),
+        ({"rooms": [1, 7]}, ValueError, "level 7 at row 1"),
+        ({"age": ["old", "new"]}, TypeError, "'age'.*has text"),
+        ({"zone": ["east", None]}, ValueError, "'zone' has a missing value at row 1"),
+    ]:
+        with pytest.raises(error, match=message):
+            result.predict(convert(frame[:2].assign(**change)))
+
+
+@each_library
+def test_missing_values(convert):
+    frame = houses().assign(unused=np.nan)
+    frame.loc["h1", "zone"] = frame.loc["h2", "price"] = None
+    with pytest.raises(ValueError, match="'price' has a missing value at row 2"):
+        fit_formula(FORMULA, convert(frame))
+    result = fit_formula(FORMULA, convert(frame), missing="drop")
+    assert list(result.dropped) == [1, 2]
+    assert_allclose(result.coef, fit_formula(FORMULA, frame.drop(["h1", "h2"])).coef)
+    assert list(np.asarray(result.outliers()["row"])[:2]) == [5, 3]
+    assert list(np.flatnonzero(np.isnan(result.predict(convert(frame))))) == [1]
+    assert np.isnan(result.predict(convert(frame[1:2]))).all()
+    assert result.predict(convert(frame[:0])).shape == (0,)
+
+
+def test_awkward_names_are_only_names():
+    names = {"area": "a b", "age": "a-b", "zone": "C", "price": "1 / 0"}
+    frame = houses().rename(columns=names)
+    expected = fit_formula("price ~ scale(area) + scale(age) + C(zone)", houses())
+    result = fit_formula("`1 / 0` ~ scale(`a b`) + scale(`a-b`) + C(`C`)", frame)
+    assert_allclose(result.predict(frame[:9]), expected.fitted[:9])
+    assert list(result.outliers()["column"][:2]) == ["1 / 0", "a b"]
+    accents = houses().rename(columns={"price": "coût", "age": "âge"})
+    assert fit_formula("coût ~ . - âge - zone", accents).names == ("area",)
+    assert fit_formula("`1 / 0` ~ .", frame).names[:2] == ("a b", "a-b")
+
+
+def test_small_integers_do_not_overflow():
+    frame, formula = houses(), "price ~ area + I(age**2)"
+    small = fit_formula(formula, frame.astype({"age": "int8"}))
+    assert_allclose(small.coef, fit_formula(formula, frame).coef)
+
+
+@pytest.mark.parametrize(
+    ("formula", "error", "message"),
+    [
+        ("price ~ size", ValueError, "no column 'size'"),
+        ("price ~ `lot size`", ValueError, "no column 'lot size'"),
+        ("price ~ log(age - 90)", ValueError, "nan at row 0"),
+        ("price ~ I(area - area.mean())", ValueError, "as a column first"),
+        ("price ~ sold", TypeError, "'sold' holds dates"),
+        ("price ~ lot", TypeError, r"'lot' has text \('\?'\) at row 4"),
+        ("zone ~ area", TypeError, "target 'zone'"),
+        ("area + age", ValueError, "one target"),
+        ("price + age ~ area", ValueError, "one target"),
+        ("price ~ 1", ValueError, "at least one predictor"),
+        ("price ~ (area", ValueError, "cannot read"),
+    ],
+)
+def test_bad_formulas(formula, error, message):
+    lot = ["?" if row == 4 else str(row) for row in range(400)]
+    with pytest.raises(error, match=message):
+        fit_formula(formula, houses().assign(sold=pd.Timestamp("2020"), lot=lot))

@@ -1,0 +1,142 @@
+import subprocess
+import sys
+from decimal import Decimal
+
+import numpy as np
+import pandas as pd
+import polars as pl
+import pyarrow as pa
+import pytest
+import scipy.sparse as sp
+from houses import LIBRARIES, houses, line
+from numpy.testing import assert_allclose, assert_array_equal
+
+from fastfilter import fit
+
+COLUMNS = ["area", "age"]
+each_library = pytest.mark.parametrize("convert", LIBRARIES.values(), ids=LIBRARIES)
+
+
+@each_library
+def test_a_frame_fits_like_its_array_and_predicts_by_name(convert):
+    frame = houses()
+    result = fit(convert(frame[COLUMNS]), convert(frame)["price"])
+    plain = fit(frame[COLUMNS].to_numpy(), frame["price"].to_numpy())
+    assert_array_equal(result.coef, plain.coef)
+    assert result.names == ("area", "age")
+    assert_allclose(result.predict(convert(frame.iloc[:, ::-1])), plain.fitted)
+    assert type(result.outliers()) is type(convert(frame))
+    with pytest.raises(ValueError, match="no column 'age'"):
+        result.predict(convert(frame[["area"]]))
+
+
+def test_float_frames_series_and_numbered_columns():
+    X, y = line(3000, 30)
+    frame = pd.DataFrame(X)
+    result = fit(frame, y)
+    assert_array_equal(result.coef, fit(X, y).coef)
+    assert_allclose(result.predict(frame.iloc[:, ::-1]), result.predict(frame))
+    for column in (frame[0], frame[0].array, pl.Series(X[:, 0]), pa.array(X[:, 0])):
+        assert_array_equal(fit(column, pa.array(y)).coef, fit(X[:, 0], y).coef)
+
+
+@each_library
+@pytest.mark.parametrize("kind", ["Int64", "Float64", "boolean", "int64[pyarrow]", "decimal"])
+def test_nullable_columns(convert, kind):
+    frame = houses()
+    numbers = frame["age"] % 2 if kind == "boolean" else frame["age"]
+    age = numbers.map(Decimal) if kind == "decimal" else numbers.astype(kind)
+    age.iloc[9] = None
+    X, y = convert(frame[COLUMNS].assign(age=age)), frame["price"].to_numpy()
+    with pytest.raises(ValueError, match=r"row 9, column 'age'.*missing=\"drop\""):
+        fit(X, y)
+    expected = fit(np.delete(np.c_[frame["area"], numbers], 9, 0), np.delete(y, 9))
+    assert_array_equal(fit(X, y, missing="drop").coef, expected.coef)
+
+
+@each_library
+@pytest.mark.parametrize(
+    ("column", "message"),
+    [
+        (["1"] * 7 + ["n/a"] * 393, r"'extra'.*'n/a'.*row 7.*fit_formula"),
+        (pd.Categorical(["a", "b"] * 200), "'extra'.*fit_formula"),
+        (pd.date_range("2020", periods=400), "'extra'.*dates"),
+    ],
+)
+def test_other_columns_say_what_to_do(convert, column, message):
+    frame = houses()
+    with pytest.raises(TypeError, match=message):
+        fit(convert(frame[COLUMNS].assign(extra=column)), frame["price"].to_numpy())
+
+
+def test_ambiguous_frames_are_refused():
+    frame = houses()
+    X, y = frame[COLUMNS], frame["price"]
+    with pytest.raises(ValueError, match="indexes of X and y differ, first at row 0"):
+        fit(X, y[::-1])
+    with pytest.raises(ValueError, match="indexes of y and sample_weight"):
+        fit(X.to_numpy(), y, sample_weight=frame["age"][::-1])
+    with pytest.raises(ValueError, match="'area'"):
+        fit(frame[["area", "area"]], y)
+    with pytest.raises(TypeError, match="collect"):
+        fit(pl.from_pandas(X).lazy(), y)
+    with pytest.raises(ValueError, match="empty"):
+        fit(X[:0], y[:0])
+
+
+@pytest.mark.parametrize(
+    "form", [np.asarray, pd.DataFrame, sp.csr_array, np.ma.masked_invalid, np.ndarray.tolist]
+)
+@pytest.mark.parametrize("n", [300, 4000])
+def test_dropped_rows_keep_their_places(form, n):
+    X, y = line(n)
+    weight = np.linspace(0.5, 2, n)
+    X[1, 2] = y[50] = weight[70] = np.nan
+    rest = np.delete(np.arange(n), [1, 50, 70])
+    result = fit(form(X), y, sample_weight=weight, missing="drop")
+    clean = fit(X[rest], y[rest], sample_weight=weight[rest])
+    assert_allclose(result.conf_int(), clean.conf_int())
+    assert list(result.dropped) == [1, 50, 70]
+    assert_array_equal(np.flatnonzero(result.inliers), rest[clean.inliers])
+    assert_allclose(result.weights[rest], clean.weights)
+    assert_array_equal(result.outliers()["row"], rest[clean.outliers()["row"]])
+    assert_array_equal(result.rounds[0].rows, rest[clean.rounds[0].rows])
+    assert list(np.flatnonzero(np.isnan(result.residuals))) == [1, 50, 70]
+    assert list(np.flatnonzero(np.isnan(result.predict(form(X))))) == [1]
+    assert "dropped=3" in repr(result)
+    assert "dropped 3" in str(result.summary())
+
+
+def test_dropping_hides_no_other_fault():
+    X, y = line()
+    y[0], X[8, 1] = np.nan, np.inf
+    with pytest.raises(ValueError, match="infinity at row 8, column 1"):
+        fit(X, y, missing="drop")
+    with pytest.raises(ValueError, match="none is left"):
+        fit(X[:5], y[:5] * np.nan, missing="drop")
+    with pytest.raises(ValueError, match="missing must be"):
+        fit(X, y, missing="omit")
+
+
+def test_names_stay_text():
+    X, y = line(d=2)
+    summary = fit(pd.DataFrame(X, columns=["<b>&", "a\n\x1b[2J"]), y).summary()
+    assert "&lt;b&gt;&amp;" in summary._repr_html_()
+    assert r"a\n\x1b[2J" in str(summary)
+
+
+def test_a_plain_fit_imports_nothing_heavy_and_extras_say_how_to_get_them():
+    script = """
+import sys, numpy as np, fastfilter
+result = fastfilter.fit(np.arange(30.0), np.sin(np.arange(30)))
+assert not {"narwhals", "pandas", "scipy.stats", "sklearn", "matplotlib"} & set(sys.modules)
+sys.modules["matplotlib"] = sys.modules["formulaic"] = None
+for call in (result.plot, lambda: fastfilter.fit_formula("y ~ x", {})):
+    try:
+        call()
+    except ImportError as error:
+        print(error)
+"""
+    run = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True)
+    assert 'pip install ".[plot]"' in run.stdout, run.stderr
+    assert 'pip install ".[formula]"' in run.stdout

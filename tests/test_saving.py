@@ -1,0 +1,127 @@
+import json
+import pickle
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+from houses import FORMULA, LIBRARIES, houses, line
+from numpy.testing import assert_allclose, assert_array_equal
+
+from fastfilter import fit, fit_formula, load
+
+
+@pytest.fixture
+def path(tmp_path):
+    path = tmp_path / "model"
+    fit_formula(FORMULA, houses()).save(path)
+    return path
+
+
+def rewrite_header(path, change):
+    with np.load(path) as file:
+        arrays = dict(file)
+    header = change(arrays["fastfilter"].tobytes().decode())
+    with path.open("wb") as file:
+        np.savez(file, **arrays | {"fastfilter": np.frombuffer(header.encode(), np.uint8)})
+
+
+@pytest.mark.parametrize("convert", LIBRARIES.values(), ids=LIBRARIES)
+@pytest.mark.parametrize(
+    "formula", [FORMULA, "log(price) ~ poly(area, 2) + bs(age, df=4) + C(zone, contr.sum)"]
+)
+def test_a_loaded_result_is_the_same(path, convert, formula):
+    frame = houses()
+    frame.loc["h1", "age"] = None
+    frame = convert(frame)
+    result = fit_formula(formula, frame, missing="drop")
+    result.save(path)
+    load(path).save(path)
+    for other in (load(path), pickle.loads(pickle.dumps(result))):
+        assert_array_equal(other.predict_interval(frame), result.predict_interval(frame))
+        assert_allclose(other.predict(frame[:4]), result.fitted[:4])
+        assert str(other.summary()) == str(result.summary())
+        assert other.outliers().equals(result.outliers())
+        assert repr((other, other.rounds)) == repr((result, result.rounds))
+        assert not other.coef.flags.writeable
+
+
+@pytest.mark.parametrize(
+    "index",
+    [
+        pd.RangeIndex(7, 307),
+        pd.date_range("2020", periods=300, tz="Europe/Paris"),
+        pd.period_range("2020-01", periods=300, freq="M"),
+        pd.MultiIndex.from_product([["a", "b"], range(150)], names=["site", None]),
+    ],
+)
+def test_an_index_survives(path, index):
+    X, y = line()
+    result = fit(pd.DataFrame(X, index), y)
+    result.save(path)
+    assert list(load(path).outliers().index) == list(result.outliers().index)
+    assert load(path).outliers().index.names == index.names
+
+
+def test_format_1_still_loads():
+    result = load(Path(__file__).parent / "data" / "format1.fastfilter")
+    new = {"area": [100.0], "age": [10], "zone": ["south"]}
+    assert_allclose(result.predict(new), 420.7151137)
+    assert_allclose(result.stderr[0], 15.13333422)
+    assert list(result.outliers().index[:2]) == ["h5", "h3"]
+    assert "C(zone)[T.south]" in str(result.summary())
+
+
+def test_truncated_and_damaged_files(path):
+    whole = path.read_bytes()
+    flipped = bytearray(whole)
+    flipped[whole.index(b"price")] ^= 1
+    for content in (whole[:2], whole[:100], whole[: len(whole) // 2], whole[:-1], flipped):
+        path.write_bytes(content)
+        with pytest.raises(ValueError, match="truncated or damaged"):
+            load(path)
+
+
+def test_foreign_and_newer_files(path):
+    rewrite_header(path, lambda text: json.dumps(json.loads(text) | {"format": 2}))
+    with pytest.raises(ValueError, match=r"format 2.*upgrade"):
+        load(path)
+    with path.open("wb") as file:
+        np.savez(file, coef=np.ones(3))
+    for content in (path.read_bytes(), b"", b"a,b\n", pickle.dumps([1])):
+        path.write_bytes(content)
+        with pytest.raises(ValueError, match="not a fastfilter file"):
+            load(path)
+
+
+@pytest.mark.parametrize(
+    "term", ["print(age)", "np.load(age)", "I(age.real)", "{[x for x in age]}", "C(age, 'a\"b')"]
+)
+def test_a_formula_in_a_file_is_checked_before_it_is_evaluated(path, term):
+    rewrite_header(path, lambda text: text.replace(FORMULA, json.dumps(f"price ~ {term}")[1:-1]))
+    with pytest.raises(ValueError, match="a formula cannot hold"):
+        load(path).predict(houses())
+
+
+def test_a_failed_save_leaves_the_old_file(path, monkeypatch):
+    def fail(file, **arrays):
+        file.write(b"PK")
+        raise OSError("disk full")
+
+    before = path.read_bytes()
+    monkeypatch.setattr(np, "savez", fail)
+    with pytest.raises(OSError, match="disk full"):
+        fit(*line()).save(path)
+    assert path.read_bytes() == before
+    assert list(path.parent.iterdir()) == [path]
+
+
+def test_the_model_is_saved_even_if_the_data_changed(path):
+    X, y = line()
+    result = fit(X, y)
+    X *= 2
+    with pytest.warns(UserWarning, match="without a summary"):
+        result.save(path)
+    assert_array_equal(load(path).predict(X), result.predict(X))
+    with pytest.raises(ValueError, match="changed in place"):
+        load(path).summary()
