@@ -62,9 +62,8 @@ def coverage(seed: int, repeats: int) -> None:
         for n in (200, 2000):
             rng = np.random.default_rng([seed, number, n])
             *slopes, wald, new = 100 * np.mean([repeat(case, n, rng) for _ in range(repeats)], 0)
-            print(
-                f"| {case} | {n:,} | {min(slopes):.1f} | {max(slopes):.1f} | {wald:.1f} | {new:.1f} |"
-            )
+            cells = " | ".join(f"{share:.1f}" for share in (min(slopes), max(slopes), wald, new))
+            print(f"| {case} | {n:,} | {cells} |")
 
 
 def houses(n: int, rng: np.random.Generator) -> dict[str, NDArray]:

@@ -45,7 +45,7 @@ def fit(
     Args:
         X: Shape (n, d), or (n,) for one column: an array, a sparse matrix or a frame of numbers.
             It is never modified, and the result refers to it for standard errors.
-        y: Shape (n,).
+        y: Shape (n,). With several columns, the result is that of `fit_groups`, one fit a column.
         eps: An upper bound on the share of bad rows, below 0.5. None needs no tuning, and 0 is
             plain least squares.
         fit_intercept: Whether the model has a constant term.
@@ -78,7 +78,7 @@ def fit(
     if _has_many_columns(y):
         from .groups import fit_targets
 
-        return fit_targets(X, y, **keywords)
+        return fit_targets(X, y, **keywords)  # type: ignore[return-value]
     # A formula has read its own input, and knows more about the columns than a frame would.
     given = X if isinstance(X, Inputs) else read(X, y, sample_weight, missing)
     X, y, names = given.X, given.y, given.schema.names

@@ -131,7 +131,7 @@ class LiveEvidence(Evidence):
         if isinstance(law, str):
             self._found = Findings(law, law, law)._asdict() | self._found
             return
-        settled = law.step < LARGEST_STEP
+        settled = schema.method == "auto" or law.step < LARGEST_STEP
         self._found.setdefault("inference", law if settled else NOT_LEAST_SQUARES)
         if everything:
             found = diagnose(fitted, schema.user_columns(len(fitted.coef)))
@@ -145,11 +145,13 @@ class LiveEvidence(Evidence):
         fitted, schema, d = self._fitted, self._schema, len(self._fitted.coef)
         if d > MAX_COLUMNS:
             return f"standard errors and distances need at most {MAX_COLUMNS:,} columns, not {d:,}"
+        if not fitted.used.any():
+            return "the fit kept no rows"
         if fitted.X.shape != self._shape or self._look() != self._witness:
             return CHANGED
-        default = schema.method == "auto"
         try:
             law = infer(fitted, schema.fit_intercept, self._aliased, self._filtered)
         except np.linalg.LinAlgError:  # a kept cell has become NaN or infinite
             return CHANGED
-        return CHANGED if default and not law.step < LARGEST_STEP else law
+        in_doubt = schema.method == "auto" and not isinstance(self._rows, slice)
+        return CHANGED if in_doubt and not law.step < LARGEST_STEP else law

@@ -8,6 +8,7 @@ from numpy.typing import NDArray
 
 from .algorithms.least_squares import ALIASED
 from .fitted import Fitted, centre_and_spread, find_cutoff
+from .kernels.moments import ROUNDING
 from .steps.sampling import are_counts
 
 # Rows within this share of the cutoff estimate the density there. Narrower is noisier, and wider
@@ -34,7 +35,7 @@ class Inference(NamedTuple):
     spare: float  # rows kept, less coefficients
     r_squared: float
     weighting: str  # "none", "counts" or "relative"
-    step: float  # from the fit to least squares with its weights, in standard errors
+    step: float  # from the fit to least squares with its weights, in standard errors past rounding
 
 
 class WaldTest(NamedTuple):
@@ -133,7 +134,9 @@ def infer(fitted: Fitted, fit_intercept: bool, aliased: int, filtered: bool) -> 
     # Satterthwaite's count of the rows that inform each coefficient. A rare level has few.
     freedom = (second**2 / fourth.clip(min=1e-300)).clip(1.0, max(spare, 1.0))
     gradient -= np.append(0.0, fitted.alpha / spread * (fitted.coef / unit)) @ W
-    step = float(np.linalg.norm(gradient)) if fitted.scale else 0.0
+    terms = abs(fitted.intercept) + (np.abs(centre) + spread) @ np.abs(fitted.coef)
+    rounding = ROUNDING * terms / unit * np.sqrt(fitted.used.sum())
+    step = float(np.linalg.norm(gradient) - rounding) if fitted.scale else 0.0
     weighting = "none" if (fitted.weight == 1).all() else "counts" if counts else "relative"
     r_squared = _r_squared(fitted, residuals, unit, fit_intercept)
     return Inference(

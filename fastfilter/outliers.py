@@ -29,8 +29,9 @@ ROWS_PER_COLUMN = 3
 ERROR_RANGE = 8.0
 # A group has at least this many rows, and this share of those that no one cell explains.
 GROUP_ROWS, GROUP_SHARE = 5, 0.1
-# Rows that stand for the rest in the search for groups. They miss no group of a tenth.
-ANCHORS = 256
+# The search for groups samples this many flagged rows, and keeps this many unexplained ones as
+# anchors. That misses no group of a tenth.
+SAMPLED, ANCHORS = 4096, 256
 
 
 class Diagnostics(NamedTuple):
@@ -149,36 +150,36 @@ def _correct_level(
     return rest, cost + 2 * np.log(own)
 
 
-def _in_groups(U: NDArray, radius: float) -> NDArray:
-    """Which rows lie within `radius` of many of the others."""
-    if len(U) < GROUP_ROWS:
-        return np.zeros(len(U), bool)
-    anchors = U[np.linspace(0, len(U) - 1, min(len(U), ANCHORS)).astype(np.intp)]
-    near = np.zeros(len(U))
-    for rows in row_blocks(len(U), len(anchors)):
-        gaps = _squares(U[rows])[:, None] - 2 * U[rows] @ anchors.T + _squares(anchors)
-        near[rows] = (gaps < radius**2).sum(1)
+def _evenly(rows: NDArray, most: int) -> NDArray:
+    return rows[:: len(rows) // most + 1]
+
+
+def _in_groups(U: NDArray, anchors: NDArray) -> NDArray:
+    """Which rows are as close to many of the anchors as honest rows are to each other."""
+    gaps = _squares(U)[:, None] - 2 * U @ anchors.T + _squares(anchors)
+    # The distance between two honest rows has about this mean, and an sd of 1.
+    near = (gaps < (np.sqrt(2 * U.shape[1]) + 1) ** 2).sum(1)
     return near >= max(GROUP_ROWS, GROUP_SHARE * len(anchors))
 
 
 def _explain(
     fitted: Fitted, geometry: Geometry, variables: tuple[Variable, ...], rows: NDArray, unit: float
-) -> tuple[NDArray, NDArray, NDArray]:
-    """For these rows: the variable to blame, whether correcting it is enough, and coordinates."""
-    slopes = -fitted.coef * geometry.spread / unit
-    moves = np.column_stack([geometry.whitener, slopes])
+) -> tuple[NDArray, NDArray]:
+    """For these rows: the variable to blame, and the fault."""
+    moves = np.column_stack([geometry.whitener, -fitted.coef * geometry.spread / unit])
     factors = {
         number: list(each.columns)
         for number, each in enumerate(variables)
         if geometry.discrete[list(each.columns)].all()
     }
     levels = _levels_in_use(fitted, factors) if factors else {}
-    level = fitted.predict(geometry.centre)
-    found = []
-    for part in row_blocks(len(rows), len(moves)):
-        X = dense(fitted.X[rows[part]])
+    middle = fitted.predict(geometry.centre)
+
+    def blame(rows: NDArray) -> tuple[NDArray, NDArray, NDArray]:
+        """The best cell to correct, whether the row stays far out even so, and where it is."""
+        X = dense(fitted.X[rows])
         U = geometry.standard(X) @ moves
-        U[:, -1] += ((fitted.y[rows[part]] - level) / unit).clip(-(LARGEST**2), LARGEST**2)
+        U[:, -1] += ((fitted.y[rows] - middle) / unit).clip(-(LARGEST**2), LARGEST**2)
         options = [_correct_number(U, np.eye(1, U.shape[1], U.shape[1] - 1))]
         for number, each in enumerate(variables):
             at = list(each.columns)
@@ -188,13 +189,18 @@ def _explain(
             else:
                 options.append(_correct_number(U, moves[at]))
         rest, cost = np.array(options).transpose(1, 0, 2)
-        best = np.where(np.isneginf(cost), -np.inf, np.nan_to_num(rest + cost, nan=np.inf)).argmin(
-            0
-        )
-        enough = rest[best, np.arange(len(U))] < distance_limit(U.shape[1]) ** 2
-        found.append((best - 1, enough, U[~enough]))
-    blamed, enough, unexplained = map(np.concatenate, zip(*found, strict=True))
-    return blamed, enough, unexplained
+        total = np.where(np.isneginf(cost), -np.inf, np.nan_to_num(rest + cost, nan=np.inf))
+        best = total.argmin(0)
+        return best - 1, rest[best, np.arange(len(U))] > distance_limit(U.shape[1]) ** 2, U
+
+    _, unexplained, U = blame(_evenly(rows, SAMPLED))
+    anchors, found = _evenly(U[unexplained], ANCHORS), []
+    for part in row_blocks(len(rows), len(moves) + len(anchors)):
+        blamed, unexplained, U = blame(rows[part])
+        together = unexplained & _in_groups(U, anchors)
+        found.append((blamed, np.where(together, IN_GROUP, np.where(blamed < 0, IN_Y, IN_X))))
+    blamed, fault = map(np.concatenate, zip(*found, strict=True))
+    return blamed, fault
 
 
 def diagnose(fitted: Fitted, variables: tuple[Variable, ...]) -> Diagnostics:
@@ -214,11 +220,7 @@ def diagnose(fitted: Fitted, variables: tuple[Variable, ...]) -> Diagnostics:
     if not len(rows):
         return Diagnostics(value, residual, distance, unit, cutoff, limit, rows, rows, rows)
     with np.errstate(all="ignore"):
-        blamed, enough, unexplained = _explain(fitted, geometry, variables, rows, unit)
-    fault = np.where(blamed < 0, IN_Y, IN_X)
-    # Two honest rows differ by root 2 times what one differs from the centre.
-    together = _in_groups(unexplained, np.sqrt(2 * (dimensions + 1)) + 1)
-    fault[(~enough).nonzero()[0][together]] = IN_GROUP
+        blamed, fault = _explain(fitted, geometry, variables, rows, unit)
     # A row that is ordinary on its own was flagged for the company it keeps.
     ordinary = (np.abs(residual[rows]) < cutoff) & (distance[rows] < limit)
     fault[ordinary] = IN_GROUP

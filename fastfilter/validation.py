@@ -45,7 +45,7 @@ def is_number(cell: Any) -> bool:
 
 def _refuse_cell(cells: NDArray, name: str, allow_missing: bool) -> None:
     """Raise for the first cell that is not a real number, preferring one that is not a numeral."""
-    texts: list[tuple[Sequence[int], Any]] = []
+    texts: list[tuple[Any, Any]] = []
     for index, cell in np.ndenumerate(cells):
         if isinstance(cell, complex | np.complexfloating):
             raise TypeError(f"{name} has the complex number {cell} at {_place(index)}")

@@ -1,5 +1,6 @@
 import subprocess
 import sys
+import tracemalloc
 from decimal import Decimal
 
 import numpy as np
@@ -10,6 +11,7 @@ import pytest
 import scipy.sparse as sp
 from houses import LIBRARIES, houses, line
 from numpy.testing import assert_allclose, assert_array_equal
+from threadpoolctl import threadpool_limits
 
 from fastfilter import fit
 
@@ -105,6 +107,20 @@ def test_dropped_rows_keep_their_places(form, n):
     assert list(np.flatnonzero(np.isnan(result.predict(form(X))))) == [1]
     assert "dropped=3" in repr(result)
     assert "dropped 3" in str(result.summary())
+
+
+def test_a_memory_map_is_never_copied(tmp_path):
+    X, y = line(300_000, 50)
+    X[50_000, 3] = np.nan
+    np.save(tmp_path / "X.npy", X)
+    X = np.load(tmp_path / "X.npy", mmap_mode="r")
+    fit(X[:9000], y[:9000]).summary()
+    with threadpool_limits(1):  # each thread holds a few blocks
+        tracemalloc.start()
+        fit(X, y, missing="drop").summary()
+        peak = tracemalloc.get_traced_memory()[1]
+        tracemalloc.stop()
+    assert peak < X.nbytes / 2
 
 
 def test_dropping_hides_no_other_fault():

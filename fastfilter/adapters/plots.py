@@ -36,7 +36,7 @@ def _symlog(ax: Any, axis: str, honest: float, values: NDArray) -> None:
     getattr(ax, f"set_{axis}scale")("symlog", linthresh=edge, linscale=max(decades / 2, 0.7))
     first, step = np.ceil(np.log10(2 * edge)), np.ceil(decades / 4)
     powers = 10 ** np.arange(first, np.log10(largest) + 0.3, step)
-    ticks = np.append(powers, float(f"{honest:.2g}"))
+    ticks = np.append(powers if len(powers) else float(f"{largest:.1g}"), float(f"{honest:.2g}"))
     line = getattr(ax, f"{axis}axis")
     line.set_ticks([0, *ticks, *-ticks[-ticks > 2 * min(values.min(), 0) - honest * (axis == "y")]])
     line.set_major_formatter(FuncFormatter(lambda value, _: f"{value:g}"))
