@@ -16,7 +16,7 @@ from fastfilter.datasets.attacks import BY_NAME, Adversary
 # (attack, leverage, pull in sigma). The worst cases are just inside what the tests can see.
 REGRESSION = (
     *(("cloud", a, b) for a, b in [(1.3, 1.5), (1.5, 2), (1.75, 2), (2, 1.5), (2, 2), (2, 2.5)]),
-    *(("cloud", a, b) for a, b in [(2.5, 1.5), (3, 2), (5, 3), (10, 10)]),
+    *(("cloud", a, b) for a, b in [(2.5, 1.5), (3, 2.5), (3.5, 3), (5, 3.4), (10, 10)]),
     *(("cluster", a, b) for a, b in [(1, 2), (1, 3), (1.5, 1.5), (1.5, 2), (1.5, 2.5), (2, 2)]),
     *(("cluster", a, b) for a, b in [(2.5, 1.5), (4, 4)]),
     ("directions", 4, 2.5),

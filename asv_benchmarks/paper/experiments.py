@@ -20,17 +20,18 @@ Method = Callable[[NDArray, NDArray, float], rivals.Fit]
 COLUMNS = 10
 # Sampling error, 0.02, is then below the floor at every eps but the smallest.
 ROWS = 20_000
-# The targets are checked on more rows: twice d / eps^2 at the smallest eps.
+# The targets are checked on more rows: twice d / eps^2 at their smallest eps.
 TARGET_ROWS = 50_000
 EPS = (0.01, 0.02, 0.05, 0.1, 0.2)
 TARGET_EPS = (0.02, 0.05, 0.1)
 SIZES = (1, 3, 10, 30, 100, 300, 1000)
 WIDTHS = (8, 16, 32, 64, 128)
 # Far groups that whitening by a contaminated covariance hides, and a near one.
-HIDDEN = (("cloud", 2.5, 2), ("cloud", 5, 3), ("cloud", 7, 5))
-HARD_EPS, HARD_WIDTHS = 0.05, (16, 32, 64)
-ROWS_PER_SQUARE = (1 / 8, 1 / 4, 1 / 2, 1, 2, 4, 8)
-REPEATS = 3
+HIDDEN = (("cloud", 2.5, 2), ("cloud", 4.5, 3.3), ("cloud", 7, 4.2))
+HARD_EPS, HARD_WIDTHS = 0.05, (24, 48, 96)
+ROWS_PER_SQUARE = (1 / 16, 1 / 8, 1 / 4, 1 / 2, 1, 2, 4)
+# Trials at each point of the search for rows, and of the hard instance, which is noisier.
+REPEATS, HARD_REPEATS = 3, 12
 
 
 def _ours(method: str, known: bool, X: NDArray, y: NDArray, eps: float) -> rivals.Fit:
@@ -126,7 +127,8 @@ def hard_instance(rng: Generator) -> dict[int, list[float]]:
 
     return {
         d: [
-            np.mean([overlap(round(k * d * d), d) for _ in range(REPEATS)]) for k in ROWS_PER_SQUARE
+            np.mean([overlap(round(k * d * d), d) for _ in range(HARD_REPEATS)])
+            for k in ROWS_PER_SQUARE
         ]
         for d in HARD_WIDTHS
     }

@@ -41,7 +41,8 @@ def against_eps(path: Path, errors: dict[str, NDArray]) -> None:
             for name, error in errors.items():
                 width = 2.2 if name in ex.OURS else 1.0
                 worst = error[:, adaptive].max(1)
-                axes.plot(eps, worst, ".-", color=COLOURS[name], linewidth=width, label=name)
+                style = "x--" if name == "CRR" else ".-"  # it lies on top of TORRENT
+                axes.plot(eps, worst, style, color=COLOURS[name], linewidth=width, label=name)
             _guide(axes, eps, np.sqrt(eps), "sqrt(eps)", "-.")
             _guide(axes, eps, eps * np.log(1 / eps), "eps log(1/eps)", "--")
             distance = 2 * eps if adaptive else eps / (1 - eps)

@@ -18,7 +18,7 @@ from ..steps.loop import Suspicion
 from ..steps.pruning import distance, gaussian_tail
 from . import mean
 
-# A residual is large this many scales past sqrt(2 log(1/eps)). The margin leaves out about
+# A residual is large this many scales past sqrt(2 log(1/eps)). The margin leaves out under
 # eps / 50 of the honest rows, so a group cannot hide among them from the filter of r.
 LARGE_MARGIN = 1.0
 

@@ -13,12 +13,14 @@ from ..rounds import Round
 from ..sources.base import Block, frozen
 from ..sources.memory import MemorySource
 from .eigen import top_eigenpair
-from .model import TILE_ROWS, Model
+from .model import TILE_ROWS, Model, NotFiniteError
 from .sampling import sample_rows, sample_size
 from .whitening import whitener_of
 
 # Rounding in a column that a downdate has made constant, relative to its robust variance.
 LEFTOVER = 1e-3
+# Past this ratio of X to the sd that is given for it, squares of whitened rows could overflow.
+MISMATCH = 1e60
 
 
 def check_width(d: int, limit: int) -> None:
@@ -63,9 +65,19 @@ class Kept:
         self.units = self.model.units[0]
         self.inverse_spread = self.units[INVERSE_SPREAD, 1:-1]
         self._fixed = whitener is not None
-        self._whitener = None if whitener is None else whitener / self.inverse_spread[:, None]
+        self._whitener = None if whitener is None else self._in_robust_units(whitener)
         self.rounds: list[Round] = []
         self.refit()
+
+    def _in_robust_units(self, whitener: NDArray) -> NDArray:
+        size = np.abs(self.units[CENTRE, 1:-1]) + 1 / self.inverse_spread
+        too_large = size / MISMATCH > 1 / np.abs(whitener).max(1)
+        if too_large.any():
+            raise ValueError(
+                f"covariance is far too small for column {too_large.argmax()} of X, whose values "
+                f"are over {MISMATCH:g} times its standard deviation"
+            )
+        return whitener / self.inverse_spread[:, None]
 
     def __len__(self) -> int:
         return len(self.index)
@@ -74,7 +86,9 @@ class Kept:
         """Downdate the moments by the rows that were dropped, and solve least squares."""
         self.model.refit_source(self.source, np.inf)
         self.index = self.source.used.nonzero()[0]
-        moments = _symmetric(self.model.gram[0]) / max(len(self), 1)
+        if not len(self):  # every row has a cell that would overflow
+            raise NotFiniteError
+        moments = _symmetric(self.model.gram[0]) / len(self)
         self.mean, self._squares = moments[0, 1:], moments.diagonal()[1:] + LEFTOVER
         self.scatter = moments[1:, 1:] - np.outer(self.mean, self.mean)
         if not self._fixed:

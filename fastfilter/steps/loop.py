@@ -1,5 +1,6 @@
 """The loop that all of the paper's methods share: fit, propose scores, test, cut."""
 
+import inspect
 import math
 import warnings
 from collections.abc import Callable, Sequence
@@ -18,7 +19,7 @@ DEFAULT_EPS = 0.1
 # A cut takes at most one honest row on each side for each bad row, so 3 eps in all. A filter
 # that needs this many times eps has met data that are not the model's.
 MOST_DROPPED = 3.5
-# Each round costs a few passes. The attacks in the benchmarks need fewer than half of these.
+# Each round costs a few passes. Gross rows go in a few, so this bounds the time on hostile input.
 MAX_ROUNDS = 50
 
 
@@ -96,11 +97,19 @@ def _cut(kept: Kept, suspicion: Suspicion, tail: Tail, room: int) -> bool:
     return bool(whole)
 
 
+def _depth_in_package() -> int:
+    """The stack level of the user's call, which depends on the way in."""
+    level, frame = 0, inspect.currentframe()
+    while frame and frame.f_globals.get("__name__", "").startswith("fastfilter."):
+        level, frame = level + 1, frame.f_back
+    return level
+
+
 def _warn(kept: Kept, reason: str) -> None:
     warnings.warn(
         f"The paper's filter stopped early: {reason}. The data do not look like its model with a "
         f"share eps={kept.eps:g} of bad rows, so the result has no guarantee. Check eps and any "
         "covariance you gave. For regression, the default method='auto' does not assume "
         "Gaussian data.",
-        stacklevel=5,
+        stacklevel=_depth_in_package(),
     )

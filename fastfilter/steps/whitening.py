@@ -25,7 +25,7 @@ def known_whitener(covariance: Any, d: int) -> NDArray:
     sd = np.sqrt(S.diagonal())
     skew = np.abs(S - S.T) / sd / sd[:, None]
     if skew.max() > ASYMMETRY:
-        i, j = np.unravel_index(skew.argmax(), skew.shape)
+        i, j = divmod(int(skew.argmax()), d)
         raise ValueError(f"covariance is not symmetric: entries [{i}, {j}] and [{j}, {i}] differ")
     whitener = whitener_of(S, S.diagonal())
     if whitener.shape[1] < d:
