@@ -138,6 +138,12 @@ def test_each_filter_has_an_attack_that_only_it_catches(
     assert regress(method, X, y, np.eye(d), eps=0.2).inliers.mean() > 0.995
 
 
+def test_a_group_that_drags_the_fit_onto_itself_is_cut_by_x():
+    p = make_regression(20_000, 10, eps=0.2, leverage=4, pull=4)
+    result = regress("residual", p.X, p.y, p.covariance, eps=0.2)
+    assert p.error(result.coef, result.intercept) < 0.1
+
+
 def test_bounded_mean_keeps_heavy_tails_and_dummies():
     rng = np.random.default_rng(0)
     for X in (rng.standard_t(4, (5000, 8)), rng.random((5000, 8)) < 0.3):

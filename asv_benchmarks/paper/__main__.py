@@ -37,7 +37,7 @@ def run(part: str, docs: Path, seed: int) -> None:
 def main() -> None:
     parser = argparse.ArgumentParser(prog="python -m asv_benchmarks.paper", description=__doc__)
     parser.add_argument("--only", nargs="+", choices=PARTS, default=PARTS)
-    parser.add_argument("--seed", type=int, default=2019)
+    parser.add_argument("--seed", type=int, default=2020)
     parser.add_argument("--docs", type=Path, default=Path(__file__).parents[2] / "docs")
     parser.add_argument("--timing", action="store_true", help="only time against MinCovDet")
     options = parser.parse_args()

@@ -30,8 +30,8 @@ WIDTHS = (8, 16, 32, 64, 128)
 HIDDEN = (("cloud", 2.5, 2), ("cloud", 4.5, 3.3), ("cloud", 7, 4.2))
 HARD_EPS, HARD_WIDTHS = 0.05, (24, 48, 96)
 ROWS_PER_SQUARE = (1 / 16, 1 / 8, 1 / 4, 1 / 2, 1, 2, 4)
-# Trials at each point of the search for rows, and of the hard instance, which is noisier.
-REPEATS, HARD_REPEATS = 3, 12
+# Trials at each point. Large tables vary less and cost more, so the search gives them fewer.
+TRIALS, FEW_TRIALS, LARGE_CELLS = 15, 3, 200_000
 
 
 def _ours(method: str, known: bool, X: NDArray, y: NDArray, eps: float) -> rivals.Fit:
@@ -104,11 +104,15 @@ def rows_needed(rng: Generator, eps: float = 0.1) -> dict[str, list[int]]:
         errors = _errors(method, clean, eps, HIDDEN, False, int(rng.integers(1 << 32)))
         return all(error <= 2 * rate(eps) for error in errors)
 
+    def mostly_passes(method: Method, n: int, d: int) -> bool:
+        trials = FEW_TRIALS if n * d > LARGE_CELLS else TRIALS
+        return 2 * sum(passes(method, n, d) for _ in range(trials)) > trials
+
     needed: dict[str, list[int]] = {MAIN: [], UNKNOWN: []}
     for name, counts in needed.items():
         for d in WIDTHS:
             n = counts[-1] if counts else 4 * d
-            while 2 * sum(passes(METHODS[name], n, d) for _ in range(REPEATS)) < REPEATS:
+            while not mostly_passes(METHODS[name], n, d):
                 n += n // 3
             counts.append(n)
     return needed
@@ -126,10 +130,7 @@ def hard_instance(rng: Generator) -> dict[int, list[float]]:
         return abs(hidden @ M @ hidden) / (hidden @ hidden)
 
     return {
-        d: [
-            np.mean([overlap(round(k * d * d), d) for _ in range(HARD_REPEATS)])
-            for k in ROWS_PER_SQUARE
-        ]
+        d: [np.mean([overlap(round(k * d * d), d) for _ in range(TRIALS)]) for k in ROWS_PER_SQUARE]
         for d in HARD_WIDTHS
     }
 

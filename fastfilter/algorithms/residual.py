@@ -1,8 +1,8 @@
 """The paper's main algorithm, for a known covariance.
 
-Fit least squares, and take the residuals r and their robust scale. Filter r. Filter x against the
-known covariance. Then filter r x, whose sample mean is 0, leaving rows with a large |r| out of its
-covariance. If any filter drops rows, refit and start again. If none does, least squares is the
+Fit least squares, and take the residuals r and their robust scale. Filter x against the known
+covariance. Filter r. Then filter r x, whose sample mean is 0, leaving rows with a large |r| out of
+its covariance. If any filter drops rows, refit and start again. If none does, least squares is the
 answer, and its error does not depend on the size of beta. For the intercept, x leads with a 1.
 """
 
@@ -53,4 +53,5 @@ def residual_times_x(kept: Kept) -> Suspicion | None:
     return Suspicion("residual times x", scores, null, direction, (value, limit))
 
 
-PROPOSALS = (residual, distance, mean.variance, residual_times_x)
+# x goes first: a far group that has dragged the fit onto itself makes honest residuals look large.
+PROPOSALS = (distance, mean.variance, residual, residual_times_x)

@@ -12,7 +12,7 @@ from scipy.special import ndtr, stdtr
 GAUSSIAN_MAD = 0.6744897501960817
 # The MAD of n Gaussian rows is as precise as the standard deviation of this share of them.
 MAD_EFFICIENCY = 0.37
-# A tail must have this log likelihood ratio. One threshold passes by chance once in exp(7), or 1,100.
+# A tail must have this log likelihood ratio. One threshold passes by chance once in 1,100.
 EVIDENCE = 7.0
 # Sampling noise allowed to the root of an eigenvalue, in sd.
 EDGE_SD = 2.0
