@@ -16,7 +16,7 @@ from .kernels.units import INVERSE_SPREAD
 from .problems import Problems
 from .progress import reporting, stage
 from .sources.base import frozen
-from .sources.memory import MemorySource, dense
+from .sources.memory import MemorySource, dense_rows
 from .steps.sampling import sample_size
 from .threads import parallel_map
 
@@ -77,13 +77,15 @@ def _fit_batch(problems: Problems, fits: Fits, which: NDArray) -> None:
     rows = np.concatenate([problems.rows(g) for g in which])
     targets = np.repeat([problems.target(g) for g in which], sizes)
     present = np.arange(sizes.max()) < sizes[:, None]
-    X, y = np.zeros((*present.shape, problems.X.shape[1])), np.zeros(present.shape)
-    X[present], y[present] = dense(problems.X[rows]), problems.Y[rows, targets]
+    padded, y = np.zeros(present.shape, np.intp), np.zeros(present.shape)
+    padded[present], y[present] = rows, problems.Y[rows, targets]
+    X = dense_rows(problems.X, padded.ravel()).reshape(*present.shape, -1)
+    X[~present] = 0.0
     settings = problems.options["eps"], schema.fit_intercept, schema.alpha or None
     state = auto.fit_samples(frozen(X), frozen(y), sizes, *settings)
 
     model, status = state.model, np.full(len(which), OK)
-    for k in (model.fit[:, INFLATION] >= ILL_CONDITIONED).nonzero()[0]:
+    for k in (model.fit[:, INFLATION] >= ILL_CONDITIONED).nonzero()[0].tolist():
         source = MemorySource(X[k, : sizes[k]], y[k, : sizes[k]], np.ones(sizes[k]))
         source.used = state.used[k, : sizes[k]]
         try:
@@ -115,7 +117,8 @@ def _batches(which: NDArray, sizes: NDArray, d: int) -> Iterator[_Job]:
     sizes, start = sizes[which], 0
     while start < len(which):
         room = max(BATCH_CELLS // ((sizes[start] + d) * (d + 2)), 1)
-        stop = min(start + room, np.searchsorted(sizes, int(sizes[start] * PADDING), "right"))
+        similar = int(np.searchsorted(sizes, int(sizes[start] * PADDING), "right"))
+        stop = min(start + room, similar)
         yield _Job(which[start:stop], True)
         start = stop
 

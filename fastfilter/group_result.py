@@ -146,7 +146,8 @@ class GroupResult(Frozen):
         for name in ("scale", "rows", "flagged", "status"):
             columns[name] = getattr(self, name).repeat(len(terms))
         if schema.library is None:
-            return np.asarray(np.rec.fromarrays(list(columns.values()), names=list(columns)))
+            layout = [(name, column.dtype) for name, column in columns.items()]
+            return np.asarray(np.rec.fromarrays(list(columns.values()), layout))
         from .adapters.frames import to_table
 
         if schema.library != "pandas" and self.groups.dtype == object:

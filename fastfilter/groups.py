@@ -53,10 +53,10 @@ def fit_groups(
         "random_state": random_state,
     }
     column = groups if isinstance(groups, str) else None
-    groups, names = grouping.split_off(X, groups)
+    groups, others = grouping.split_off(X, groups)
     index = _shared_index(X=X, y=y, groups=groups, sample_weight=sample_weight)
     library = _library(X, y, groups)
-    X, names = read_matrix(X, missing == "drop", names)
+    X, names = read_matrix(X, missing == "drop", others)
     validation.check_shape(*X.shape)
     y, target = read_vector(y, "y", X.shape[0], missing == "drop")
     labels, codes = grouping.encode(grouping.read_labels(groups, len(y)), missing == "drop")

@@ -58,7 +58,7 @@ def serial_blas() -> Iterator[int]:
                 library.set_num_threads(1)
         _loan.holders += 1
     try:
-        yield min([numba.config.NUMBA_NUM_THREADS, *_loan.limits])
+        yield min([numba.config.NUMBA_NUM_THREADS, *_loan.limits])  # type: ignore[attr-defined]
     finally:
         with _loan.lock:
             _loan.holders -= 1

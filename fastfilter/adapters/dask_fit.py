@@ -84,7 +84,7 @@ def fit_chunks(
 
     weight, unit, total, present = None, 1.0, float(n), n
     if sample_weight is not None:
-        weight = joined([tally.weight for tally in census.tallies], census.sizes, np.float64)
+        weight = joined(census.tallies, "weight", census.sizes, np.float64)
         present = int(np.count_nonzero(weight))
         if not present:
             validation.as_weights([0.0], 1)  # raises as it does in memory

@@ -1,12 +1,15 @@
 """Dask arrays and frames as aligned parts of (X, y, sample_weight), read and checked by tasks."""
 
 import re
+import uuid
 from itertools import pairwise
+from operator import attrgetter
 from typing import Any, NamedTuple
 
 import dask
 import dask.array as da
 import numpy as np
+from dask.highlevelgraph import HighLevelGraph
 from numpy.typing import NDArray
 
 from .. import validation
@@ -82,7 +85,8 @@ def align(X: Any, y: Any, weight: Any) -> tuple[list[Any], list[int] | None]:
     if not (is_frame(X) and is_frame(y) and (weight is None or is_frame(weight))):
         parts, lengths = row_parts(X)
         vectors = (_cut(values, name, lengths) for name, values in given.items())
-        return list(zip(parts, *vectors, strict=True)), lengths
+        # A plain tuple would have Dask search the whole graph for each part, in each pass.
+        return list(map(task(_bundle), parts, *vectors)), lengths
     for name, values in given.items():
         if values is not None and values.npartitions != X.npartitions:
             raise ValueError(
@@ -154,8 +158,12 @@ def take_census(parts: list[Any], drop: bool) -> Census:
     return Census(np.array(lengths), np.array(sizes), [each[1] for each in held])
 
 
-def joined(parts: list[Any], lengths: Any, dtype: Any) -> da.Array:
-    """Delayed vectors as one lazy array."""
-    pairs = zip(parts, lengths, strict=True)
-    arrays = [da.from_delayed(part, (int(length),), dtype) for part, length in pairs if length]
-    return da.concatenate(arrays) if arrays else da.zeros(0, dtype=dtype)
+def joined(parts: list[Any], field: str, lengths: Any, dtype: Any) -> Any:
+    """One field of delayed records, as a lazy vector with a chunk for each that is not empty."""
+    live = np.flatnonzero(lengths)
+    if not len(live):
+        return da.zeros(0, dtype=dtype)
+    name = f"{field}-{uuid.uuid4().hex}"
+    layer: Any = {(name, i): (attrgetter(field), parts[k].key) for i, k in enumerate(live)}
+    graph = HighLevelGraph.from_collections(name, layer, [parts[k] for k in live])
+    return da.Array(graph, name, (tuple(int(lengths[k]) for k in live),), dtype)

@@ -96,18 +96,15 @@ def build_lazy_result(
         start += length
     counts, numbers, kept = zip(*dask.compute(*(part.summary for part in parts)), strict=True)
 
-    def lazy(name: str, lengths: Any, dtype: Any) -> Any:
-        return joined([getattr(part, name) for part in parts], lengths, dtype)
-
     cuts = [replace(cut, rows=np.searchsorted(sampled, cut.rows)) for cut in solution.rounds]
     brief = build_result(solution._replace(rounds=cuts), np.concatenate(kept), NO_ROWS, schema)
     rounds = [replace(cut, rows=np.concatenate(numbers)[cut.rows]) for cut in brief.rounds]
     if sum(counts):
-        rest, direction = lazy("rest", counts, np.intp), np.zeros(len(brief.coef))
+        rest, direction = joined(parts, "rest", counts, np.intp), np.zeros(len(brief.coef))
         rounds.append(Round("final check", sum(counts), 0, CUTOFF, direction, rest))
     values = {field.name: getattr(brief, field.name) for field in fields(brief)}
-    values["inliers"] = lazy("inliers", census.lengths, bool)
-    values["weights"] = lazy("weights", census.lengths, np.float64)
-    values["dropped"] = lazy("dropped", census.lengths - census.sizes, np.intp)
+    values["inliers"] = joined(parts, "inliers", census.lengths, bool)
+    values["weights"] = joined(parts, "weights", census.lengths, np.float64)
+    values["dropped"] = joined(parts, "dropped", census.lengths - census.sizes, np.intp)
     values["rounds"] = tuple(rounds)
     return DaskResult(**values)

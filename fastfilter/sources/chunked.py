@@ -47,7 +47,7 @@ def task(function: Callable[..., Any], *bound: Any) -> Callable[..., Delayed]:
     return dask.delayed(update_wrapper(partial(function, *bound), function), pure=False)
 
 
-def persist(tasks: list[Delayed]) -> list[Delayed]:
+def persist(tasks: list[Delayed]) -> list[Any]:
     """Run the tasks as one pass. A cluster keeps their recipes, and remakes what a worker loses."""
     meter = stage(len(tasks))
     if meter is None:

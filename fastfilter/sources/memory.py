@@ -22,6 +22,12 @@ def dense(X: Any) -> NDArray:
     return np.ascontiguousarray(X if isinstance(X, np.ndarray) else X.toarray(), dtype=np.float64)
 
 
+def dense_rows(X: Any, rows: NDArray) -> NDArray:
+    """A dense copy of these rows. `take` is quicker, but would first copy all of a strided X."""
+    contiguous = isinstance(X, np.ndarray) and X.flags.c_contiguous and X.flags.aligned
+    return dense(X.take(rows, axis=0) if contiguous else X[rows])
+
+
 def row_blocks(n: int, d: int) -> list[slice]:
     """Equal slices that depend on the shape alone, so results do not depend on the threads."""
     count = -(-n // max(BLOCK_ROWS, BLOCK_CELLS // (d + 2)))
@@ -38,7 +44,7 @@ class MemorySource:
         self.used = np.zeros(len(y))
 
     def take(self, rows: NDArray) -> tuple[NDArray, NDArray]:
-        return dense(self.X[rows]), self.y[rows]
+        return dense_rows(self.X, rows), self.y[rows]
 
     def block(self, rows: slice) -> Block:
         X = frozen(dense(self.X[rows]))
