@@ -12,7 +12,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from . import validation
-from .algorithms import auto, wide
+from .algorithms import wide
 from .algorithms.regression import Settings, Solution, regress
 from .evidence import NO_EVIDENCE, Evidence, Findings, LiveEvidence
 from .fitted import Fitted
@@ -22,7 +22,7 @@ from .rounds import Round
 from .schema import NO_NAMES, Schema
 from .sources.memory import MemorySource
 from .steps.model import NotFiniteError
-from .steps.sampling import sample_rows, sample_size, weight_unit
+from .steps.sampling import are_counts, sample_rows, sample_size, weight_unit
 from .validation import library_of
 
 
@@ -93,7 +93,8 @@ def fit(
     source = MemorySource(X, y, weight)
     settings = Settings(eps, bool(fit_intercept), alpha / unit)
     try:
-        with _reporting(progress):
+        # Overflow is caught below, as a result that is not finite.
+        with _reporting(progress), np.errstate(all="ignore"):
             if present <= d + fit_intercept and not alpha:
                 solution = _interpolate(source, eps, fit_intercept, names)
             elif method != "auto" or covariance is not None:
@@ -103,7 +104,9 @@ def fit(
             else:
                 votes = None if given.sample_weight is None else weight
                 rows = sample_rows(n, votes, sample_size(d), random_state)
-                solution = regress(source, rows, total, votes is None and len(rows) == n, settings)
+                whole = len(rows) == total and (votes is None or are_counts(votes))
+                solve = wide.regress_in_row_space if wide.is_wide(n, d) else regress
+                solution = solve(source, rows, total, whole, settings)
         if not math.isfinite(solution.coef.sum() + solution.intercept + solution.scale):
             raise NotFiniteError
         inliers = source.used > 0 if present == n else (source.used > 0) | (weight == 0)
@@ -173,7 +176,7 @@ def build_result(
 
     `complete` marks the input rows that the other arguments describe, if some were left out.
     """
-    coef, intercept, scale, aliased, cuts = solution
+    coef, intercept, scale, aliased, cuts, cutoff = solution
     rounds, unexplained = [], ~inliers
     for cut in cuts:
         rows = cut.rows[unexplained[cut.rows]]
@@ -183,7 +186,7 @@ def build_result(
             rounds.append(replace(cut, rows=rows[first]))
     rest = unexplained.nonzero()[0]
     if len(rest):
-        rounds.append(Round("final check", len(rest), 0, auto.CUTOFF, np.zeros(len(coef)), rest))
+        rounds.append(Round("final check", len(rest), 0, cutoff, np.zeros(len(coef)), rest))
     dropped = NO_ROWS
     if complete is not None:
         positions, dropped = complete.nonzero()[0], (~complete).nonzero()[0]

@@ -43,10 +43,10 @@ CUTOFF = 3.5
 FIRST_CUTOFFS = (0.8,)
 # Rough tables have honest tails, which cost less capped than cut. Past the knee, in scales, a
 # row's influence stops growing as in Huber's loss, and it is dropped only past a wider cutoff.
-KNEE, ROUGH_CUTOFF = 1.5, 5.0
+KNEE, ROUGH_CUTOFF = 1.345, 5.0
 # After a cut by x on a rough table, this share of the largest residuals sits out one refit, and
 # returns if within this many of that trimmed fit's scales.
-RETRIED_SHARE, RETRY_CUTOFF = 0.2, 4.0
+ASIDE_SHARE, ASIDE_CUTOFF = 0.2, 4.0
 # Enough for a rare level to lose all its rows, fall to its majority and settle.
 MAX_READMISSIONS = 8
 
@@ -54,35 +54,34 @@ MAX_READMISSIONS = 8
 def search(model: Model, X: NDArray, y: NDArray, sizes: NDArray, eps: float | None) -> Search:
     """Filter the samples. Afterwards `model` is the fit of the rows that passed."""
     state = Search(model, X, y, sizes, MAX_ROUNDS)
-    # Half of the spare rows must stay. Cuts take honest rows too, up to one for each bad one.
-    least = (sizes + X.shape[2] + 2) // 2
-    if eps is not None:
-        least = np.maximum(least, (sizes * (1 - 2 * eps)).astype(np.intp) - 1)
     active = model.everyone
     state.refit(active)
-    state.look_gaussian(active)
+    # Half of the spare rows must stay. Cuts take honest rows too, up to one for each bad one.
+    least = 0.5 * (sizes + model.fit[:, moments.TERMS] - 0.01)
+    if eps is not None:
+        least = np.maximum(least, sizes * (1 - 2 * eps) - 1)
     for number in range(MAX_ROUNDS):
         rank = state.test(active, _PROPOSALS, least, number)[:, RANK]
         active = rank > NO_CUT
         if not active.any():
             break
         state.cut(active, _PROPOSALS, number)
-        state.look_gaussian(active)
+        # On a rough table, a cut by x alone can leave a cluster of large residuals in charge.
+        blind = (rank == GROSS) & ~(state.gaussian | _USES_RESIDUAL[state.proposal(number)])
+        if blind.any():
+            state.take_back(blind, state.set_aside(blind, 0, ASIDE_SHARE), ASIDE_CUTOFF)
+        state.refit(active)
         # A subtle pull is evidence only where the rest of the rows look Gaussian. Elsewhere the
         # search ends, and only a cut by residual stays, as a start for readmission.
         ended = active & ~state.gaussian & (rank < GROSS)
         if ended.any():
             state.undo(ended & ~_USES_RESIDUAL[state.proposal(number)], number)
-        # A cut by x alone can leave a cluster of large residuals in charge of the fit.
-        blind = active & ~(state.gaussian | ended | _USES_RESIDUAL[state.proposal(number)])
-        if blind.any():
-            state.retry_tail(blind, 0, RETRIED_SHARE, RETRY_CUTOFF)
-        state.refit(active)
-        active = active & ~ended
-        if not active.any():
-            break
-    model.fit[:, moments.CUTOFF] = np.where(state.gaussian, CUTOFF, ROUGH_CUTOFF)
-    model.fit[:, moments.KNEE] = np.where(state.gaussian, np.inf, KNEE)
+            state.gaussian &= ~ended
+            active = active & ~ended
+            if not active.any():
+                break
+    model.fit[:, moments.CUTOFF] = np.where(state.tame, CUTOFF, ROUGH_CUTOFF)
+    model.fit[:, moments.KNEE] = np.where(state.tame, np.inf, KNEE)
     state.review_fences()
     return state
 
@@ -124,7 +123,9 @@ def fit_samples(
     if alpha is not None:
         model.set_ridge(alpha)
     state = search(model, X, y, sizes, eps)
-    model.pin_intercept()
+    if not fit_intercept:
+        model.pin_intercept()
+        model.refit(state.block, model.everyone)
     present = (np.arange(X.shape[1]) < sizes[:, None]).astype(np.float64)
     readmit(model, Block(X, y, frozen(present), state.used), state.fences)
     return state

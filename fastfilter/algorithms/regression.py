@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from ..kernels.moments import NOISE
+from ..kernels.moments import CUTOFF, NOISE
 from ..kernels.units import INVERSE_SPREAD, WILD, WILD_MAGNITUDE
 from ..rounds import Round
 from ..sources.base import Source, frozen
@@ -25,6 +25,7 @@ class Solution(NamedTuple):
     scale: float
     aliased: tuple[int, ...]
     rounds: list[Round]  # the cuts made in the sample
+    cutoff: float = auto.CUTOFF  # of the final check, in scales
 
 
 def regress(
@@ -32,7 +33,8 @@ def regress(
 ) -> Solution:
     """Fit a source whose weights sum to `total`, searching the sample `rows`.
 
-    `whole` says that the sample is the source itself, unweighted, and needs no confirming.
+    `whole` says that the sample is the source itself, with each row as often as its weight, so
+    that nothing is left to confirm.
     """
     eps, fit_intercept, alpha = settings
     X, y = source.take(rows)
@@ -48,7 +50,7 @@ def regress(
         state = auto.fit_samples(*sample, eps, fit_intercept, sample_alpha)
         model, rounds = state.model, auto.rounds(state, 0, rows)
         if whole:
-            source.used = state.used[0]
+            source.used = np.bincount(rows, state.used[0], source.shape[0])
         else:
             fences = state.fences
             del state, sample, X  # the sample's arrays are large beside one block
@@ -62,4 +64,6 @@ def finish(model: Model, g: int, source: Source, rounds: list[Round]) -> Solutio
     aliased = least_squares.solve_aliased(model, g, source)
     coef, intercept = model.coefficients(slice(g, g + 1))
     scale = model.fit[g, NOISE] / model.units[g, INVERSE_SPREAD, -1]
-    return Solution(coef[0], float(intercept[0]), float(scale), aliased, rounds)
+    return Solution(
+        coef[0], float(intercept[0]), float(scale), aliased, rounds, float(model.fit[g, CUTOFF])
+    )

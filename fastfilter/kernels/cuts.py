@@ -4,10 +4,14 @@ import math
 
 from numpy.typing import NDArray
 
-from .jit import kernel
-from .moments import CUTOFF, SCALE
+from .blas import TRANSPOSED, dgemv
+from .jit import kernel, subkernel
+from .moments import CUTOFF, ROWS, SCALE
 from .tails import (
+    APART,
     COUNT,
+    R_CENTRE,
+    X_CENTRE,
     DIRECTION,
     PROJECTION,
     PROPOSAL,
@@ -16,19 +20,26 @@ from .tails import (
     USES_RESIDUAL,
     X_SCORE,
 )
-from .whiten import LEVERAGE
+from .whiten import LEVERAGE, RESIDUAL
 
 # Gaussian columns with what is left of a subtle attack stay below this root mean square skewness
 # (beyond sampling noise). The public tables that we tried are all above it.
 SKEW_LIMIT = 0.35
-# One column's squared skewness counts up to this, so that a few dummies do not decide.
+# One column's squared skewness counts up to this, so that a few columns do not decide.
 SKEW_CAP = 0.5
+# A table is not Gaussian unless this share of its columns has more than two values.
+CONTINUOUS_SHARE = 0.7
+# The same for the noise: its squared skewness, and the squared correlation of its size with the fit.
+NOISE_SKEW, FAN_LIMIT = 0.3, 0.025
 # A fence stays up if the rows that only it stops would pull the fit by this many sd.
 FENCE_SD = 2.0
 # On a rough table it must also stop a distinct group: no more than this share of it may agree.
 DISTINCT = 0.6
-# A miss is curvature if the rest's own bend explains this part of it.
-CURVED = 0.5
+# Rows up to this multiple of the cutoff count as coming back: the first would draw in the next.
+NEAR = 1.4
+# A miss is curvature if the rest's own bend explains this part of it, and this share of the
+# group agrees with the fit.
+CURVED, CONNECTED = 0.3, 0.2
 # Past this leverage against the rest, the rest cannot tell that rows are wrong: they may be a level.
 CHECKABLE = 0.3
 
@@ -63,36 +74,79 @@ def cut(
             kept[g, row], cut_in[g, row] = 0.0, number
         fence, kind = fences[g, number], proposals[k, X_SCORE]
         fence[2, 0] = best[g, THRESHOLD] if kind <= PROJECTION else -1.0
+        fence[2, 1] = best[g, APART]
         for j in range(p):
             along = V[g, proposals[k, DIRECTION], j]
             for i in range(p):
                 fence[3, i] += along * root[g, j, i]
         unit = 1.0 / fit[g, SCALE]
+        facts, projects = centres[g, k], kind == PROJECTION
         for j in range(p + 1):
-            fence[0, j] = fence[3, j] if kind == PROJECTION else 0.0
+            fence[0, j] = fence[3, j] * projects
             fence[1, j] = -unit * beta[g, j] * proposals[k, USES_RESIDUAL]
-        fence[0, 0] += -centres[g, k, 0] if kind == PROJECTION else 1.0
-        fence[1, 0] += -centres[g, k, 1] if proposals[k, USES_RESIDUAL] else 1.0
+        fence[0, 0] += -facts[X_CENTRE] if projects else 1.0
+        fence[1, 0] += -facts[R_CENTRE] if proposals[k, USES_RESIDUAL] else 1.0
+
+
+@subkernel
+def squared_skew(values: NDArray, kept: NDArray) -> float:
+    """Squared skewness, or -1 for two values, which say nothing about the shape of a table."""
+    n = s1 = s2 = s3 = s4 = 1e-30
+    for i in range(len(kept)):
+        x = values[i] * kept[i]
+        n, s1, s2, s3, s4 = n + kept[i], s1 + x, s2 + x * x, s3 + x * x * x, s4 + x * x * x * x
+    mean, s2, s3, s4 = s1 / n, s2 / n, s3 / n, s4 / n
+    square = mean * mean
+    variance = s2 - square
+    third = s3 - mean * (3.0 * s2 - 2.0 * square)
+    fourth = s4 - 4.0 * mean * s3 + square * (6.0 * s2 - 3.0 * square)
+    skew = third * third / (variance * variance * variance)
+    # Pearson's bound on the kurtosis is tight for two values only.
+    return skew if fourth > 1.01 * (skew + 1.0) * variance * variance else -1.0
 
 
 @kernel
-def look_gaussian(active: NDArray, columns: NDArray, kept: NDArray, verdict: NDArray) -> None:
-    """Whether the kept rows' columns are about symmetric."""
+def look_gaussian(
+    active: NDArray,
+    rows: NDArray,
+    columns: NDArray,
+    kept: NDArray,
+    beta: NDArray,
+    fit: NDArray,
+    grain: NDArray,
+    lines: NDArray,
+    residual: NDArray,
+    tame: NDArray,
+    gaussian: NDArray,
+) -> None:
+    """Whether the kept rows have symmetric columns and even, symmetric noise.
+
+    Also writes their residuals, in scales, to `lines`.
+    """
     p, m = columns.shape[1], columns.shape[2]
     for g in range(len(active)):
         if not active[g]:
             continue
-        excess = 0.0
+        unit, n = 1.0 / fit[g, SCALE], fit[g, ROWS]
+        dgemv(TRANSPOSED, p + 1, m, -unit, rows[g], p + 1, beta[g], 1, 0.0, residual, 1)
+        f1 = f2 = a1 = a2 = fa = 1e-30
+        for i in range(m):
+            lines[g, RESIDUAL, i] = r = residual[i] * kept[g, i]
+            fitted, size = rows[g, i, p] * unit * kept[g, i] - r, abs(r)
+            f1, f2, fa = f1 + fitted, f2 + fitted * fitted, fa + fitted * size
+            a1, a2 = a1 + size, a2 + size * size
+        fan = (fa - f1 * a1 / n) * (fa - f1 * a1 / n) / ((f2 - f1 * f1 / n) * (a2 - a1 * a1 / n))
+        excess = voters = 0.0
         for j in range(1, p):
-            s0 = s1 = s2 = s3 = 1e-30
-            for i in range(m):
-                x = columns[g, j, i] * kept[g, i]
-                s0, s1, s2, s3 = s0 + kept[g, i], s1 + x, s2 + x * x, s3 + x * x * x
-            mean, s2, s3 = s1 / s0, s2 / s0, s3 / s0
-            variance = max(s2 - mean * mean, 1e-30)
-            skew = (s3 - 3.0 * mean * s2 + 2.0 * mean**3) ** 2 / variance**3
-            excess += min(skew - 6.0 / s0, SKEW_CAP)
-        verdict[g] = excess < SKEW_LIMIT**2 * (p - 1)
+            skew = squared_skew(columns[g, j], kept[g])
+            if skew >= 0.0:
+                excess += min(skew - 6.0 / n, SKEW_CAP) - SKEW_LIMIT * SKEW_LIMIT
+                voters += 1.0
+        # A sample skewness has variance 6/n, and a sample correlation 1/n.
+        rough = excess > 2.5 * math.sqrt(2.0 * voters) * 6.0 / n or fan > FAN_LIMIT + 9.0 / n
+        lopsided = squared_skew(lines[g, RESIDUAL], kept[g]) > NOISE_SKEW + 6.0 * 6.0 / n
+        tame[g] = not (rough or lopsided or grain[g])
+        gaussian[g] = tame[g] and voters >= CONTINUOUS_SHARE * (p - 1)
 
 
 @kernel
@@ -118,7 +172,10 @@ def review_fences(
             if fence[2, 0] == 0.0:
                 continue
             n = t1 = t2 = t3 = t4 = bend = reach = 1e-30  # over the rest
-            group = count = g2 = gr = gtr = gttr = grr = 1e-30  # over the cut, and those that agree
+            group = agree = count = g2 = gr = gtr = gttr = grr = (
+                1e-30  # over the cut, and those that agree
+            )
+            all_r = all_tr = 0.0
             for i in range(m):
                 t = r = 0.0
                 for j in range(q):
@@ -130,14 +187,17 @@ def review_fences(
                     n, t1, t2, t3 = n + 1.0, t1 + t, t2 + t * t, t3 + t * t * t
                     t4, bend = t4 + t * t * t * t, bend + t * t * r
                 elif cut_in[g, i] == number:
-                    group += 1.0
-                    if abs(r) < fit[g, CUTOFF]:
+                    group, all_r, all_tr = group + 1.0, all_r + r, all_tr + t * r
+                    agree += abs(r) < fit[g, CUTOFF]
+                    if abs(r) < NEAR * fit[g, CUTOFF]:
                         count, g2, gr, grr = count + 1.0, g2 + t * t, gr + r, grr + r * r
                         gtr, gttr = gtr + t * r, gttr + t * t * r
-            shift = abs(gr) / math.sqrt(count * (1.0 + count / n))
-            tilt = abs(gtr) / math.sqrt(g2 * (1.0 + g2 / t2))
+            # Honest rows cut around a dragged fit pull against the bad ones, not with them.
+            shift = gr * math.copysign(1.0, all_r) / math.sqrt(count * (1.0 + count / n))
+            tilt = gtr * math.copysign(1.0, all_tr) / math.sqrt(g2 * (1.0 + g2 / t2))
             spread = max(t2 - t1 * t1 / n, 1e-30)
-            stands = max(shift, tilt) > FENCE_SD and g2 < CHECKABLE * spread * count
+            along = shift * abs(all_r) / math.sqrt(n) + tilt * abs(all_tr) / math.sqrt(t2)
+            stands = along > 0.0 and max(shift, tilt) > FENCE_SD and g2 < CHECKABLE * spread * count
             if not gaussian[g]:
                 # The rest's r on t^2 - slope t - level, the part of t^2 that a line cannot fit.
                 slope = (t3 - t1 * t2 / n) / spread
@@ -145,5 +205,9 @@ def review_fences(
                 curvature = bend / max(t4 - slope * t3 - level * t2, 1e-9 * t4)
                 explained = curvature * (gttr - slope * gtr - level * gr) / grr
                 by_x = fence[2, 0] > 0.0 and fence[1, q - 1] == 0.0
-                stands &= by_x and count < DISTINCT * group and explained < CURVED
+                stands &= (
+                    by_x
+                    and (fence[2, 1] > 0.0 or agree < DISTINCT * group)
+                    and (explained < CURVED or agree < CONNECTED * group)
+                )
             fence[2, 0] = 0.0 if not stands else fence[2, 0] if fence[2, 0] > 0.0 else -1.0 - reach

@@ -27,10 +27,11 @@ ROUNDING = 2e-15
 WEIGHT, SQUARES, EXCESS, TIED, INVALID = range(5)
 SUMS = 5
 # What a step reports, in `fit[g]`: the residual sd; the scale that rows are judged by, which is
-# at least the floor; the size of the step in scales; the largest variance inflation; and the
-# total weight. Then two settings, in scales: where rows are dropped, and where they are capped.
-NOISE, SCALE, FLOOR, STEP, INFLATION, ROWS, CUTOFF, KNEE = range(8)
-FACTS = 8
+# at least the floor; the size of the step in scales; the largest variance inflation; the
+# total weight; and the effective number of coefficients. Then two settings, in scales: where rows
+# are dropped, and where their influence is capped.
+NOISE, SCALE, FLOOR, STEP, INFLATION, ROWS, TERMS, CUTOFF, KNEE = range(9)
+FACTS = 9
 
 
 @subkernel
@@ -119,6 +120,7 @@ def solve(
         # A long step is only as exact as the jitter lets it be. And rows tied at an atom of y
         # have no spread, so they borrow the distance to the other values.
         floor = max(rounding + math.sqrt(JITTER * stride), grain[g] * sums[TIED] / weight)
+        fit[TERMS] = rank
         fit[NOISE], fit[SCALE], fit[FLOOR] = (
             noise * (noise > rounding),
             max(scale, floor),

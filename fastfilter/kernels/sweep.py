@@ -92,7 +92,7 @@ def sweep(
         if not active[g]:
             continue
         scale = fit[g, SCALE] if cutoff < np.inf else np.inf
-        limit, knee = cutoff * max(fit[g, CUTOFF], 1.0) * scale, max(fit[g, KNEE], 1.0) * scale
+        limit, knee = cutoff * fit[g, CUTOFF] * scale, fit[g, KNEE] * scale
         ceiling = (WINSOR * scale) ** 2
         total, reach = totals[g], np.inf
         for k in range(fences.shape[1]):

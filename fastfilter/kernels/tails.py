@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from .jit import kernel, subkernel
-from .moments import FLOOR, SCALE, WEIGHT
+from .moments import FLOOR, ROWS, SCALE, TERMS
 from .whiten import EXTREME, LEVERAGE, RESIDUAL
 
 MAX_ROWS = 1 << 16
@@ -20,12 +20,15 @@ ROW_BITS = np.uint32(MAX_ROWS - 1)
 # scores x, whether it multiplies that by |r|, and whether t was tuned on the residuals.
 DIRECTION, X_SCORE, USES_RESIDUAL, TUNED = range(4)
 NOTHING, PROJECTION, DISTANCE, CELL = range(4)
+# How a score was made, in `centres[g, k]`: the centres of t and r, and the sum of the scores.
+X_CENTRE, R_CENTRE, SCORE_SUM = range(3)
+SCORE_FACTS = 3
 
 # The lines of `null[kind]`, each indexed by the square root of the share of rows cut.
 HEAVY, REST_VARIANCE, GAUSSIAN_PULL = range(3)
 # The best cut of a round, in `best[g]`.
-RANK, PROPOSAL, THRESHOLD, COUNT, PULL, LIMIT = range(6)
-VERDICT = 6
+RANK, PROPOSAL, THRESHOLD, COUNT, PULL, LIMIT, APART = range(7)
+VERDICT = 7
 # Ranks. A gross cut is past the limit for rough tables, and the others only past the Gaussian
 # limit. Of those, a cut by x alone is doubtful unless x looks Gaussian.
 NO_CUT, DOUBTFUL, SUBTLE, GROSS = range(4)
@@ -38,11 +41,15 @@ ROUGH_PULL = 1.05
 # Gross cuts compete by pull times share to this power. Larger groups go first, because a few
 # honest rows that anchor a direction against a bad cluster also have a large pull.
 SHARE_POWER = 0.35
+# A larger cut may be the honest rows around a tight cluster, so it needs a wider margin.
+LARGE_SHARE, LARGE_MARGIN = 0.32, 1.5
 # Cuts that a fence can repeat on unseen rows are preferred to others up to this factor better.
 UNFENCED_HANDICAP = 1.3
 # Cuts are tried at sizes this far apart, and wherever the score falls by this many 256ths of
 # an octave.
 SIZE_STEP, GAP = 1.15, 24
+# A fall of a quarter, in the same units.
+WIDE_GAP = 96
 
 
 @subkernel
@@ -72,7 +79,7 @@ def score_rows(
     centres: NDArray,
     keys: NDArray,
 ) -> None:
-    """Fill `keys`. `centres[g, k]` gets the centres of t and r, and the sum of the scores."""
+    """Fill `keys`."""
     m, one = Z.shape[2], np.float32(1.0)
     for g in range(len(active)):
         if not active[g]:
@@ -95,11 +102,8 @@ def score_rows(
                 total += score
                 bits = np.float32(score).view(np.uint32)
                 key[i] = np.uint32(np.uint32(bits >> 15 << 16) | np.uint32(i))
-            centres[g, k, 0], centres[g, k, 1], centres[g, k, 2] = (
-                centre,
-                r_centre,
-                total,
-            )
+            facts = centres[g, k]
+            facts[X_CENTRE], facts[R_CENTRE], facts[SCORE_SUM] = centre, r_centre, total
 
 
 @subkernel
@@ -117,14 +121,12 @@ def search_tails(
     centres: NDArray,
     T: NDArray,
     lines: NDArray,
-    totals: NDArray,
     fit: NDArray,
-    room: NDArray,
+    least_rows: NDArray,
     gaussian: NDArray,
-    p: int,
     best: NDArray,
 ) -> None:
-    """Find the cut of at most `room` rows whose pull most exceeds its limit.
+    """Find the cut that leaves `least_rows` and whose pull most exceeds its limit.
 
     A tail is a candidate if it is too heavy to be honest. Its pull is how far the fit of r on
     [1, t] moves without it, in the scale of the remaining rows. Running sums give that for every
@@ -135,10 +137,11 @@ def search_tails(
         best[g, RANK] = NO_CUT
         if not active[g]:
             continue
-        n, r = totals[g, WEIGHT], lines[g, RESIDUAL]
+        p, n, r = fit[g, TERMS], fit[g, ROWS], lines[g, RESIDUAL]
+        room = int(n - least_rows[g])
         least = max((fit[g, FLOOR] / fit[g, SCALE]) ** 2, 1e-6)
         most_damage = most_lead = 0.0
-        by_damage = by_lead = (0, (0.0, 0, 0.0, 0.0))
+        by_damage = by_lead = (0, (0.0, 0, 0.0, 0.0, False))
         for k in range(len(proposals)):
             kind, uses_residual = proposals[k, X_SCORE], proposals[k, USES_RESIDUAL]
             law = null[kind, uses_residual]
@@ -151,12 +154,12 @@ def search_tails(
                 n,
                 0.0,
                 0.0,
-                float(centres[g, k, 2]),
+                float(centres[g, k, SCORE_SUM]),
             )
             for i in range(m):
                 srr += r[i] * r[i]
-            due, own_rank, lead, found = 1.0, NO_CUT, 0.0, (0.0, 0, 0.0, 0.0)
-            for count in range(1, room[g] + 1):
+            due, own_rank, lead, found = 1.0, NO_CUT, 0.0, (0.0, 0, 0.0, 0.0, False)
+            for count in range(1, room + 1):
                 top = key[m - count]
                 ti, ri, score = (
                     float(t[top & ROW_BITS]),
@@ -166,7 +169,7 @@ def search_tails(
                 st, sr, score_sum = st - ti, sr - ri, score_sum - score
                 stt, str_, srr = stt - ti * ti, str_ - ti * ri, srr - ri * ri
                 fall = int(top >> 16) - int(key[m - count - 1] >> 16)
-                if fall == 0 or (count < due and fall < GAP and count < room[g]):
+                if fall == 0 or (count < due and fall < GAP and count < room):
                     continue
                 due, rest, share = count * SIZE_STEP, n - count, count / n
                 root_share = math.sqrt(share)
@@ -181,21 +184,34 @@ def search_tails(
                 pull = math.sqrt(moved / rest / variance)
                 tail_variance = (1.0 - shrink * (1.0 - share)) / share
                 held = max(1.0 - spread / n, 0.0)  # the tail's share of the variance of t
-                tuning = (p if proposals[k, TUNED] else 1) * min(share, held)
+                tuning = (p if proposals[k, TUNED] else 1.0) * min(share, held)
                 noise = NOISE_SD * math.sqrt(max(held, share)) + math.sqrt(tuning)
                 noise *= math.sqrt(tail_variance / rest)
                 strict, rough = (
                     noise + law[GAUSSIAN_PULL, cell],
                     noise + ROUGH_PULL * root_share,
                 )
+                # A group set apart by a gap in x is no natural tail, even on a rough table.
+                apart = (
+                    kind == PROJECTION
+                    and not uses_residual
+                    and fall >= WIDE_GAP
+                    and share < 0.5 * LARGE_SHARE
+                )
+                rough = strict if apart else rough
                 gross = pull > rough
                 rank = GROSS if gross else SUBTLE if uses_residual or gaussian[g] else DOUBTFUL
-                if pull > strict and (
-                    rank > own_rank or (rank == own_rank and pull > lead * strict)
+                fires = pull > (strict if share < LARGE_SHARE else LARGE_MARGIN * rough)
+                if (
+                    kind >= DISTANCE
+                    and gaussian[g]
+                    and (uses_residual or share > 0.5 * LARGE_SHARE)
                 ):
+                    fires &= gross  # no fence could repeat a subtle cut of these kinds
+                if fires and (rank > own_rank or (rank == own_rank and pull > lead * strict)):
                     own_rank, lead = rank, pull / strict
                     below = score_of(key[m - count - 1] + ROW_BITS + 1)
-                    found = (0.5 * (score + below), count, pull, rough if gross else strict)
+                    found = (0.5 * (score + below), count, pull, rough if gross else strict, apart)
             if own_rank == NO_CUT:
                 continue
             handicap = UNFENCED_HANDICAP if kind >= DISTANCE else 1.0
@@ -207,4 +223,4 @@ def search_tails(
             ):
                 best[g, RANK], most_lead, by_lead = own_rank, lead / handicap, (k, found)
         best[g, PROPOSAL], found = by_damage if best[g, RANK] == GROSS else by_lead
-        best[g, THRESHOLD], best[g, COUNT], best[g, PULL], best[g, LIMIT] = found
+        best[g, THRESHOLD], best[g, COUNT], best[g, PULL], best[g, LIMIT], best[g, APART] = found

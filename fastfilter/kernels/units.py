@@ -9,8 +9,8 @@ from numpy.typing import NDArray
 
 from .jit import kernel, subkernel
 
-CENTRE, INVERSE_SPREAD, WILD, PENALTY = range(4)
-UNITS = 4
+CENTRE, INVERSE_SPREAD, WILD, PENALTY, DUMMY = range(5)
+UNITS = 5
 
 # A cell this many spreads out leaves no digits for the other rows of a float64 Gram matrix.
 WILD_SPREADS = 1e12
@@ -22,8 +22,9 @@ WILD_MAGNITUDE = 1e140
 ATOM_SHARE = 0.15
 # provided that this many rows differ from it. Fewer are stray values in a constant target.
 ATOM_EXCEPTIONS = 3
-# A column marks levels, like a dummy, if two values cover this share of its rows.
-LEVEL_SHARE = 0.7
+# A column is a dummy, perhaps a damaged one, if two values cover this share of its rows, and the
+# rarer covers this share of the rows that the commoner leaves.
+DUMMY_COVER, DUMMY_RARER = 0.7, 0.15
 # Steps by the golden ratio cover a range evenly, and never lock on to a period in the rows.
 GOLDEN = 0.6180339887498949
 
@@ -90,9 +91,13 @@ def measure_units(
                 run = run + 1 if k and column[k] == column[k - 1] else 1
                 if run > longest and column[k] != centre:
                     longest, other = run, column[k]
-            levels = j < d and n - below - above + longest >= LEVEL_SHARE * n
-            if levels and longest > 1 and abs(other - centre) < FAR * spread:
-                spread = abs(other - centre)
+            covered = j < d and n - below - above + longest >= DUMMY_COVER * n
+            if (
+                covered
+                and longest > max(1.0, DUMMY_RARER * (below + above))
+                and abs(other - centre) < FAR * spread
+            ):
+                spread, units[g, DUMMY, j + 1] = abs(other - centre), 1.0
             if spread == 0.0:  # a rare level that the pilot missed: its smallest step
                 for i in range(sizes[g]):
                     step = abs((X[g, i, j] if j < d else y[g, i]) - centre)

@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ..kernels import moments
-from ..kernels.moments import FACTS, INVALID, PINNED, STEP, SUMS
+from ..kernels.moments import CUTOFF, FACTS, INVALID, KNEE, PINNED, STEP, SUMS
 from ..kernels.sweep import sweep
 from ..kernels.units import CENTRE, INVERSE_SPREAD, PENALTY, UNITS, measure_units, pick_pilot
 from ..sources.base import Block, Source
@@ -21,7 +21,7 @@ TILE_ROWS = 256
 CANCELLATION = 1e-7
 
 # A fit has settled when a step moves it by this many standard errors in all.
-SETTLED = 0.5
+SETTLED = 0.3
 
 NO_FENCES = np.zeros((1, 0, 4, 1))
 
@@ -75,6 +75,7 @@ class Model:
         self.gram, self.whitener = np.zeros((2, problems, d + 1, d + 1))
         self.totals = np.zeros((problems, SUMS + d + 1))
         self.fit = np.zeros((problems, FACTS))
+        self.fit[:, CUTOFF], self.fit[:, KNEE] = 1.0, np.inf
         self.beta = np.zeros((problems, d + 2))
         self.beta[:, -1] = -1.0
         self.everyone = np.ones(problems, bool)

@@ -6,19 +6,13 @@ from statistics import NormalDist
 import numpy as np
 from numpy.typing import NDArray
 
-from ..kernels.tails import (
-    CELL,
-    DISTANCE,
-    GAUSSIAN_PULL,
-    HEAVY,
-    NOTHING,
-    PROJECTION,
-    REST_VARIANCE,
-)
+from ..kernels.tails import CELL, DISTANCE, GAUSSIAN_PULL, HEAVY, NOTHING, PROJECTION, REST_VARIANCE
 
 # A tail is too heavy when honest rows would fill at most this part of it. The paper's filter
 # needs a half, so that each cut removes more bad rows than good ones.
 HONEST_PART = 0.6
+# A dragged fit widens the honest residuals too, so scores with a residual in them are allowed more.
+HONEST_PART_WITH_RESIDUAL = 0.7
 # Honest Gaussian rows may pull this times share * log(1/share), the paper's rate. The constant
 # is the smallest that left clean Gaussian data uncut.
 GAUSSIAN_RATE = 0.2
@@ -37,17 +31,18 @@ def tail_laws() -> NDArray:
     coarse = normal[16::32]
     product = np.sort(np.outer(coarse, coarse), axis=None)
 
-    def heavy(scores: NDArray) -> NDArray:
+    def heavy(scores: NDArray, honest: float) -> NDArray:
         """The threshold over the mean of the scores below it."""
-        at = ((1 - HONEST_PART * share) * len(scores)).astype(int)
+        at = ((1 - honest * share) * len(scores)).astype(int)
         return scores[at] * (at + 1) / scores.cumsum()[at]
 
     at = ((1 - share) * len(normal)).astype(int)
     trimmed = (normal**2).cumsum()[at] / (at + 1) / (normal**2).mean()
     laws = np.ones((4, 2, 3, CELLS))
     laws[..., GAUSSIAN_PULL, :] = GAUSSIAN_RATE * share * np.log(1 / share)
-    laws[:, :, HEAVY] = heavy(normal)
-    laws[PROJECTION, 1, HEAVY] = heavy(product)
+    laws[:, 0, HEAVY] = heavy(normal, HONEST_PART)
+    laws[:, 1, HEAVY] = heavy(normal, HONEST_PART_WITH_RESIDUAL)
+    laws[PROJECTION, 1, HEAVY] = heavy(product, HONEST_PART_WITH_RESIDUAL)
     laws[:, :, HEAVY, share > LARGE_SHARE] *= LARGE_SHARE_MARGIN
     laws[[DISTANCE, CELL], 0, HEAVY] = DISTANCE_RATIO
     laws[:, 1, REST_VARIANCE] = np.sqrt(trimmed)  # a product splits the trimming between x and r

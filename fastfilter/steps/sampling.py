@@ -13,8 +13,8 @@ NEGLIGIBLE_WEIGHT = 0.1
 
 
 def sample_size(d: int) -> int:
-    """Forty rows a column find subtle groups. Past 150 columns, fewer keep the search cheap."""
-    return min(max(2560, min(40 * (d + 1), 5000 + 6 * d)), MAX_ROWS)
+    """Eighty rows a column find subtle groups. Past 66 columns, fewer keep the search cheap."""
+    return min(max(2560, min(80 * (d + 1), 5000 + 6 * d)), MAX_ROWS)
 
 
 def are_counts(weight: NDArray) -> bool:

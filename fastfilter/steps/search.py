@@ -40,7 +40,7 @@ class Search:
         self.V = np.empty((problems, directions.DIRECTIONS, d + 1), np.float32)
         self.T = np.empty((problems, directions.DIRECTIONS, m), np.float32)
         self.kept, self.used = np.zeros((2, problems, m))
-        self.gaussian = np.ones(problems, bool)
+        self.gaussian, self.tame = np.ones((2, problems), bool)
         self.cut_in = np.full((problems, m), -1, np.int8)
         self.fences = np.zeros((problems, rounds, 4, d + 2))
         self.verdicts = np.zeros((rounds, problems, tails.VERDICT))
@@ -48,47 +48,31 @@ class Search:
         self.block = Block(X, y, frozen(self.kept), self.used)
 
     def refit(self, active: NDArray) -> None:
-        self.model.refit(self.block, active)
+        """Fit the kept rows, take their residuals, and see whether they look Gaussian."""
+        model = self.model
+        model.refit(self.block, active)
+        sample, fit = (self.rows, self.columns, self.kept), (model.beta, model.fit, model.grain)
+        scratch = np.empty(self.kept.shape[1])
+        cuts.look_gaussian(active, *sample, *fit, self.lines, scratch, self.tame, self.gaussian)
 
     def test(self, active: NDArray, proposals: NDArray, least: NDArray, number: int) -> NDArray:
         """Each problem's best cut that leaves `least` rows. Its excess is 0 if no test fires."""
         model, Z, lines, T = self.model, self.Z, self.lines, self.T
-        problems, p, m = Z.shape
-        fit = (model.totals, model.whitener, model.beta, model.fit)
+        problems, _, m = Z.shape
         whiten.whiten(
-            active,
-            self.rows,
-            self.columns,
-            self.kept,
-            *fit,
-            self.root,
-            Z,
-            lines,
-            np.empty(m),
+            active, self.columns, self.kept, model.totals, model.whitener, self.root, Z, lines
         )
         directions.find_directions(
             active, Z, lines, self.columns, self.rows, POWER_STEPS, self.V, T
         )
         self.keys = np.empty((problems, len(proposals), m), np.uint32)
-        self.centres = np.empty((problems, len(proposals), 3))
+        self.centres = np.empty((problems, len(proposals), tails.SCORE_FACTS))
         tails.score_rows(active, proposals, Z, lines, T, self.centres, self.keys)
         for g in active.nonzero()[0]:
             self.keys[g].sort()
-        room = (model.totals[:, WEIGHT] - least).astype(np.intp)
-        sorted_tails = (self.keys, self.centres, T, lines)
-        best = self.verdicts[number]
-        tails.search_tails(
-            active,
-            proposals,
-            tail_laws(),
-            *sorted_tails,
-            model.totals,
-            model.fit,
-            room,
-            self.gaussian,
-            p,
-            best,
-        )
+        sorted_tails, best = (self.keys, self.centres, T, lines), self.verdicts[number]
+        limits = (model.fit, least, self.gaussian)
+        tails.search_tails(active, proposals, tail_laws(), *sorted_tails, *limits, best)
         return best
 
     def cut(self, active: NDArray, proposals: NDArray, number: int) -> None:
@@ -108,28 +92,30 @@ class Search:
     def proposal(self, number: int) -> NDArray:
         return self.verdicts[number, :, tails.PROPOSAL].astype(np.intp)
 
-    def retry_tail(self, active: NDArray, proposal: int, share: float, cutoff: float) -> None:
-        """Refit without the top rows of a ranking, and keep only those that then agree."""
-        model, m = self.model, self.kept.shape[1]
-        tails_aside = {}
+    def set_aside(self, active: NDArray, proposal: int, share: float) -> NDArray:
+        """Drop the top rows of one of this round's rankings, untested, and return their mask."""
+        aside, (_, p, m) = np.zeros(self.kept.shape, bool), self.Z.shape
         for g in active.nonzero()[0]:
-            count = int(share * (model.totals[g, WEIGHT] - self.Z.shape[1]))
-            rows = self.keys[g, proposal, m - count :] & tails.ROW_BITS
-            tails_aside[g] = rows = rows[self.kept[g, rows] > 0]
-            self.kept[g, rows] = 0.0
-        self.refit(active)
-        for g, rows in tails_aside.items():
-            residual = self.rows[g, rows] @ model.beta[g]
-            self.kept[g, rows] = np.abs(residual) < cutoff * model.fit[g, SCALE]
+            count = int(share * max(self.model.totals[g, WEIGHT] - p, 0))
+            aside[g, self.keys[g, proposal, m - count :] & tails.ROW_BITS] = True
+        aside &= self.kept > 0
+        self.kept[aside] = 0.0
+        return aside
+
+    def take_back(self, active: NDArray, aside: NDArray, cutoff: float) -> None:
+        """Refit, and keep again the rows set aside that are within `cutoff` scales."""
+        model = self.model
+        model.refit(self.block, active)
+        residual = np.matmul(self.rows, model.beta[:, :, None])[:, :, 0]
+        self.kept[aside & (np.abs(residual) < cutoff * model.fit[:, SCALE, None])] = 1.0
 
     def undo(self, active: NDArray, number: int) -> None:
         """Take back the cut of this round."""
         back = active[:, None] & (self.cut_in == number)
         self.kept[back], self.cut_in[back] = 1.0, -1
         self.fences[active, number], self.verdicts[number, active] = 0.0, 0.0
-
-    def look_gaussian(self, active: NDArray) -> None:
-        cuts.look_gaussian(active, self.columns, self.kept, self.gaussian)
+        if active.any():
+            self.refit(active)
 
     def review_fences(self) -> None:
         model = self.model
@@ -143,7 +129,7 @@ class Search:
         found = []
         for number, best in enumerate(self.verdicts[:, g].tolist()):
             if not best[tails.RANK]:
-                break
+                continue
             direction = self.fences[g, number, 3, 1:-1] * self.model.units[g, INVERSE_SPREAD, 1:-1]
             dropped = rows[self.cut_in[g, : len(rows)] == number]
             test = (
