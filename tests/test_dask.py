@@ -12,6 +12,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 
 from fastfilter import fit, load
 from fastfilter.datasets import make_regression
+from fastfilter.steps.sampling import sample_size
 
 dask = pytest.importorskip("dask")
 da = pytest.importorskip("dask.array")
@@ -197,7 +198,8 @@ def test_only_a_sample_and_sums_reach_the_client(client, monkeypatch, capsys):
     monkeypatch.setattr(client, "gather", spy)
     result = fit(X, y, progress=True)
     size = len(distributed.protocol.pickle.dumps(gathered))
-    assert 2560 * 5 * 8 < size < 2560 * 5 * 8 + 30_000  # less than a bit a row beside the sample
+    sample = sample_size(4) * 5 * 8
+    assert sample < size < sample + 30_000  # less than a bit a row beside the sample
     assert "8/8" in capsys.readouterr().err
     assert_same(result, fit(*dask.compute(X, y)))
 
