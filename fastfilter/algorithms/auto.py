@@ -39,6 +39,8 @@ MAX_ROUNDS = 10
 # A row agrees with the fit within this many scales. Gaussian noise passes it once in 2,000 rows,
 # which costs 0.7% of least squares' efficiency.
 CUTOFF = 3.5
+# A scale from few spare rows is itself uncertain, so the cutoff grows by this over their number.
+FEW_SPARE = 2.0
 # Readmission starts at this part of the cutoff: bad rows still in have inflated the scale.
 FIRST_CUTOFFS = (0.8,)
 # Rough tables have honest tails, which cost less capped than cut. Past the knee, in scales, a
@@ -80,7 +82,9 @@ def search(model: Model, X: NDArray, y: NDArray, sizes: NDArray, eps: float | No
             active = active & ~ended
             if not active.any():
                 break
-    model.fit[:, moments.CUTOFF] = np.where(state.tame, CUTOFF, ROUGH_CUTOFF)
+    spare = np.maximum(model.fit[:, moments.ROWS] - model.fit[:, moments.TERMS], 1.0)
+    cutoff = CUTOFF * (1.0 + FEW_SPARE / spare)
+    model.fit[:, moments.CUTOFF] = np.where(state.tame, cutoff, ROUGH_CUTOFF)
     model.fit[:, moments.KNEE] = np.where(state.tame, np.inf, KNEE)
     state.review_fences()
     return state

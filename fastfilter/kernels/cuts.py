@@ -16,6 +16,7 @@ from .tails import (
     PROJECTION,
     PROPOSAL,
     ROW_BITS,
+    SMALL_TABLE,
     THRESHOLD,
     USES_RESIDUAL,
     X_SCORE,
@@ -198,13 +199,15 @@ def review_fences(
             spread = max(t2 - t1 * t1 / n, 1e-30)
             along = shift * abs(all_r) / math.sqrt(n) + tilt * abs(all_tr) / math.sqrt(t2)
             stands = along > 0.0 and max(shift, tilt) > FENCE_SD and g2 < CHECKABLE * spread * count
+            by_x = fence[1, q - 1] == 0.0
+            stands &= by_x or n >= SMALL_TABLE
             if not gaussian[g]:
                 # The rest's r on t^2 - slope t - level, the part of t^2 that a line cannot fit.
                 slope = (t3 - t1 * t2 / n) / spread
                 level = (t2 - slope * t1) / n
                 curvature = bend / max(t4 - slope * t3 - level * t2, 1e-9 * t4)
                 explained = curvature * (gttr - slope * gtr - level * gr) / grr
-                by_x = fence[2, 0] > 0.0 and fence[1, q - 1] == 0.0
+                by_x &= fence[2, 0] > 0.0
                 stands &= (
                     by_x
                     and (fence[2, 1] > 0.0 or agree < DISTINCT * group)

@@ -21,6 +21,9 @@ GRADIENT, TAILS_PULL, TAILS_AXIS, TAILS_FIT, SKEW_FAR, SKEW_NOISY = range(6)
 RESIDUAL_PULL, FAR_PULL, AXIS, FIT = range(6, 10)
 ITERATED, DIRECTIONS = 6, 10
 
+# Up to this many rows, some are tried as directions: all of 60, or 18 of 200. The best one also
+# starts the iteration in the line that is lent for the trials.
+FEW_ROWS, ROW_TRIALS, ROW = 300, 3600.0, TAILS_FIT
 # Powers of t and r are clipped here, in sd, so that a group outweighs one extreme row.
 CLIP = np.float32(3.0)
 # Residuals past this many scales make up the tail whose pull is a direction.
@@ -109,6 +112,27 @@ def find_directions(
         for j in range(p):
             V[GRADIENT, j], V[TAILS_PULL, j] = V[RESIDUAL_PULL, j], V[FAR_PULL, j]
             V[TAILS_AXIS, j], V[TAILS_FIT, j] = V[AXIS, j], V[FIT, j]
+
+        if count <= FEW_ROWS:  # moments are noise here, but a cluster's own rows point at it
+            least, due = np.float32(np.inf), 0.5
+            for row in range(m):
+                due += kept[row] * ROW_TRIALS / count / count
+                if due < 1.0 or not kept[row]:
+                    continue
+                due -= 1.0
+                for j in range(p):
+                    V[ROW, j] = Z[j, row]
+                project(Z, V[ROW:], 1, T[ROW:])
+                t, third, fourth = T[ROW], np.float32(0.0), np.float32(0.0)
+                for i in range(m):
+                    third, fourth = third + t[i] * t[i] * t[i], fourth + t[i] * t[i] * t[i] * t[i]
+                # Kurtosis less squared skewness is least for two tight groups (Pearson).
+                if 0.0 < fourth - third * third / count < least:
+                    least = fourth - third * third / count
+                    for j in range(p):
+                        V[SKEW_FAR, j] = V[ROW, j]
+            for j in range(p):
+                V[ROW, j] = V[SKEW_FAR, j]
 
         for _ in range(steps):
             project(Z, V, ITERATED, T)

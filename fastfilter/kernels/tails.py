@@ -35,6 +35,9 @@ NO_CUT, DOUBTFUL, SUBTLE, GROSS = range(4)
 
 # Sampling noise allowed, in sd. About 500 correlated cuts are tried in a round.
 NOISE_SD = 3.0
+# Below this many rows, the allowance for cuts by residual stops growing. They have little power
+# there, and they leave no fence, so readmission undoes a wrong one.
+SMALL_TABLE = 120.0
 # Honest rows of a table that is only roughly linear pull up to this times sqrt(share): the rate
 # that bounded covariance gives. The constant is from clean public tables.
 ROUGH_PULL = 1.05
@@ -158,6 +161,7 @@ def search_tails(
             )
             for i in range(m):
                 srr += r[i] * r[i]
+            relief = min(1.0, math.sqrt(n / SMALL_TABLE)) if uses_residual else 1.0
             due, own_rank, lead, found = 1.0, NO_CUT, 0.0, (0.0, 0, 0.0, 0.0, False)
             for count in range(1, room + 1):
                 top = key[m - count]
@@ -186,7 +190,7 @@ def search_tails(
                 held = max(1.0 - spread / n, 0.0)  # the tail's share of the variance of t
                 tuning = (p if proposals[k, TUNED] else 1.0) * min(share, held)
                 noise = NOISE_SD * math.sqrt(max(held, share)) + math.sqrt(tuning)
-                noise *= math.sqrt(tail_variance / rest)
+                noise *= math.sqrt(tail_variance / rest) * relief
                 strict, rough = (
                     noise + law[GAUSSIAN_PULL, cell],
                     noise + ROUGH_PULL * root_share,
