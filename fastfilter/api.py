@@ -95,12 +95,12 @@ def fit(
     try:
         # Overflow is caught below, as a result that is not finite.
         with _reporting(progress), np.errstate(all="ignore"):
-            if present <= d + fit_intercept and not alpha:
-                solution = _interpolate(source, eps, fit_intercept, names)
-            elif method != "auto" or covariance is not None:
+            if method != "auto" or covariance is not None:
                 from .algorithms.paper import regress_paper
 
                 solution = regress_paper(source, method, covariance, settings, random_state)
+            elif present <= d + fit_intercept and not alpha:
+                solution = _interpolate(source, eps, fit_intercept, names)
             else:
                 votes = None if given.sample_weight is None else weight
                 rows = sample_rows(n, votes, sample_size(d), random_state)
@@ -110,7 +110,7 @@ def fit(
         if not math.isfinite(solution.coef.sum() + solution.intercept + solution.scale):
             raise NotFiniteError
         inliers = source.used > 0 if present == n else (source.used > 0) | (weight == 0)
-        if eps == 0 and not inliers.all():
+        if np.count_nonzero(inliers) <= (n - 1 if eps == 0 else n - present):
             raise NotFiniteError
     except NotFiniteError:
         validation.refuse_not_finite(X, y, names)
@@ -183,7 +183,9 @@ def build_result(
         if len(rows):
             unexplained[rows] = False
             first = np.concatenate(([True], rows[1:] != rows[:-1]))  # counts repeat a row
-            rounds.append(replace(cut, rows=rows[first]))
+            rounds.append(
+                cut if len(cut.rows) == np.count_nonzero(first) else replace(cut, rows=rows[first])
+            )
     rest = unexplained.nonzero()[0]
     if len(rest):
         rounds.append(Round("final check", len(rest), 0, cutoff, np.zeros(len(coef)), rest))

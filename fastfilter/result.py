@@ -33,7 +33,8 @@ class Result(Frozen):
         intercept: 0 if none was fitted.
         scale: The standard deviation of the noise in the kept rows.
         inliers: Shape (n,). False for the rows that were flagged or dropped.
-        weights: Shape (n,). Weighted least squares with these gives `coef`.
+        weights: Shape (n,). Weighted least squares with these gives `coef`, except for
+            `method="yx"`, which is a mean.
         rounds: The tests that fired, in order.
         aliased: The columns that earlier ones determine: names if they have any, else positions.
         dropped: The numbers of the rows that `missing="drop"` left out.

@@ -4,7 +4,7 @@ import os
 import threading
 from collections import deque
 from collections.abc import Callable, Iterator, Sequence
-from concurrent.futures import CancelledError, Future, ThreadPoolExecutor
+from concurrent.futures import CancelledError, Future, ThreadPoolExecutor, wait
 from contextlib import contextmanager
 from functools import cache
 from typing import Any, TypeVar
@@ -73,8 +73,19 @@ class _Worker(threading.local):
 _worker = _Worker()
 
 
-def _enlist(stop: threading.Event) -> None:
+@cache
+def _pool(threads: int) -> ThreadPoolExecutor:
+    """Kept between passes: a new thread takes milliseconds to reach a core of its own."""
+    return ThreadPoolExecutor(threads, "fastfilter")
+
+
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(after_in_child=_pool.cache_clear)
+
+
+def _run(stop: threading.Event, function: Callable[[Item], Out], item: Item) -> Out:
     _worker.stop = stop
+    return function(item)
 
 
 @contextmanager
@@ -103,16 +114,15 @@ def parallel_map(function: Callable[[Item], Out], items: Sequence[Item]) -> Iter
         if threads == 1:
             yield from map(function, items)
             return
-        stop = threading.Event()
-        pool = ThreadPoolExecutor(threads, initializer=_enlist, initargs=(stop,))
+        stop, pool = threading.Event(), _pool(threads)
         pending: deque[Future[Out]] = deque()
         try:
             for item in items:
-                pending.append(pool.submit(function, item))
+                pending.append(pool.submit(_run, stop, function, item))
                 if len(pending) > ITEMS_AHEAD * threads:
                     yield pending.popleft().result()
             while pending:
                 yield pending.popleft().result()
         finally:
             stop.set()
-            pool.shutdown(cancel_futures=True)
+            wait([future for future in pending if not future.cancel()])

@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 
 from ..kernels import directions as along
 from ..kernels import moments
+from ..kernels.shape import TAME_CUTOFF
 from ..kernels.tails import CELL, DISTANCE, GROSS, NO_CUT, NOTHING, PROJECTION, RANK
 from ..rounds import Round
 from ..sources.base import Block, Source, frozen
@@ -36,26 +37,25 @@ _USES_RESIDUAL = np.array([proposal.uses_residual for proposal in PROPOSALS])
 
 # Each round takes the worst group, so a few suffice; the bound makes the time linear in the rows.
 MAX_ROUNDS = 10
-# A row agrees with the fit within this many scales. Gaussian noise passes it once in 2,000 rows,
-# which costs 0.7% of least squares' efficiency.
-CUTOFF = 3.5
-# A scale from few spare rows is itself uncertain, so the cutoff grows by this over their number.
-FEW_SPARE = 2.0
-# Readmission starts at this part of the cutoff: bad rows still in have inflated the scale.
-FIRST_CUTOFFS = (0.8,)
-# Rough tables have honest tails, which cost less capped than cut. Past the knee, in scales, a
-# row's influence stops growing as in Huber's loss, and it is dropped only past a wider cutoff.
-KNEE, ROUGH_CUTOFF = 1.345, 5.0
+CUTOFF = TAME_CUTOFF
+# On this few rows, readmission starts at this part of the cutoff: a few bad rows that are still
+# in inflate the scale enough to hide themselves.
+FEW_ROWS, FIRST_CUTOFF = 120, 0.8
 # After a cut by x on a rough table, this share of the largest residuals sits out one refit, and
 # returns if within this many of that trimmed fit's scales.
 ASIDE_SHARE, ASIDE_CUTOFF = 0.2, 4.0
 # Enough for a rare level to lose all its rows, fall to its majority and settle.
-MAX_READMISSIONS = 8
+MAX_READMISSIONS, MAX_CONFIRMATIONS = 9, 7
+# Readmission has settled when a step moves the fit by this many standard errors in all.
+SETTLED = 0.3
+# A pass over all rows is dear, and the next step is a fifth of the last at most. So confirming
+# ends at a step that no single row's change of sides explains, plus this for each coefficient.
+CONFIRMED, CONFIRMED_EACH = 1.5, 0.2
 
 
 def search(model: Model, X: NDArray, y: NDArray, sizes: NDArray, eps: float | None) -> Search:
     """Filter the samples. Afterwards `model` is the fit of the rows that passed."""
-    state = Search(model, X, y, sizes, MAX_ROUNDS)
+    state = Search(model, X, y, sizes, _PROPOSALS, MAX_ROUNDS)
     active = model.everyone
     state.refit(active)
     # Half of the spare rows must stay. Cuts take honest rows too, up to one for each bad one.
@@ -63,51 +63,52 @@ def search(model: Model, X: NDArray, y: NDArray, sizes: NDArray, eps: float | No
     if eps is not None:
         least = np.maximum(least, sizes * (1 - 2 * eps) - 1)
     for number in range(MAX_ROUNDS):
-        rank = state.test(active, _PROPOSALS, least, number)[:, RANK]
+        rank = state.test(active, least, number)[:, RANK]
         active = rank > NO_CUT
-        if not active.any():
+        if not np.count_nonzero(active):
             break
-        state.cut(active, _PROPOSALS, number)
+        state.cut(active, number)
         # On a rough table, a cut by x alone can leave a cluster of large residuals in charge.
-        blind = (rank == GROSS) & ~(state.gaussian | _USES_RESIDUAL[state.proposal(number)])
-        if blind.any():
+        if np.count_nonzero(active & ~state.gaussian):
+            blind = (rank == GROSS) & ~(state.gaussian | _USES_RESIDUAL[state.proposal(number)])
             state.take_back(blind, state.set_aside(blind, 0, ASIDE_SHARE), ASIDE_CUTOFF)
         state.refit(active)
         # A subtle pull is evidence only where the rest of the rows look Gaussian. Elsewhere the
         # search ends, and only a cut by residual stays, as a start for readmission.
         ended = active & ~state.gaussian & (rank < GROSS)
-        if ended.any():
+        if np.count_nonzero(ended):
             state.undo(ended & ~_USES_RESIDUAL[state.proposal(number)], number)
             state.gaussian &= ~ended
             active = active & ~ended
-            if not active.any():
+            if not np.count_nonzero(active):
                 break
-    spare = np.maximum(model.fit[:, moments.ROWS] - model.fit[:, moments.TERMS], 1.0)
-    cutoff = CUTOFF * (1.0 + FEW_SPARE / spare)
-    model.fit[:, moments.CUTOFF] = np.where(state.tame, cutoff, ROUGH_CUTOFF)
-    model.fit[:, moments.KNEE] = np.where(state.tame, np.inf, KNEE)
-    state.review_fences()
+    if np.count_nonzero(state.verdicts):
+        state.review_fences()
     return state
 
 
-def readmit(model: Model, block: Block, fences: NDArray) -> None:
+def _confirmed(d: int) -> float:
+    return float(CONFIRMED + CONFIRMED_EACH * d**0.5)
+
+
+def readmit(model: Model, block: Block, fences: NDArray, few_rows: NDArray, settled: float) -> None:
     """Refit on the rows that agree with the fit, until they stop changing."""
+    if np.count_nonzero(few_rows):
+        model.refit(block, few_rows, FIRST_CUTOFF, fences)
     active = model.everyone
-    for cutoff in FIRST_CUTOFFS:
-        model.refit(block, active, cutoff, fences)
     for _ in range(MAX_READMISSIONS):
         model.refit(block, active, 1.0, fences)
-        active = active & model.unsettled()
-        if not active.any():
+        active = active & model.unsettled(settled)
+        if not np.count_nonzero(active):
             break
 
 
-def confirm(model: Model, source: Source, fences: NDArray) -> None:
+def confirm(model: Model, source: Source, fences: NDArray, afresh: bool) -> None:
     """Check every row against the sample's fit, then against the fit of all that agreed."""
-    model.refit_source(source, 1.0, fences, afresh=True)
-    for _ in range(MAX_READMISSIONS):
+    model.refit_source(source, 1.0, fences, afresh)
+    for _ in range(MAX_CONFIRMATIONS):
         model.refit_source(source, 1.0, fences)
-        if not model.unsettled()[0]:
+        if not model.unsettled(_confirmed(source.shape[1]))[0]:
             break
 
 
@@ -118,10 +119,12 @@ def fit_samples(
     eps: float | None,
     fit_intercept: bool,
     alpha: float | NDArray | None,
+    final: bool = True,
 ) -> Search:
     """Fit a batch of read-only samples, each padded with zeros past its size.
 
-    The fits are in `.model`, and each row's trust in `.used`.
+    The fits are in `.model`, and each row's trust in `.used`. They are `final` unless more rows
+    are to confirm them.
     """
     model = Model(X, y, sizes, fit_intercept)
     if alpha is not None:
@@ -130,8 +133,11 @@ def fit_samples(
     if not fit_intercept:
         model.pin_intercept()
         model.refit(state.block, model.everyone)
+    settled = SETTLED if final else _confirmed(X.shape[2])
     present = (np.arange(X.shape[1]) < sizes[:, None]).astype(np.float64)
-    readmit(model, Block(X, y, frozen(present), state.used), state.fences)
+    readmit(
+        model, Block(X, y, frozen(present), state.used), state.fences, sizes <= FEW_ROWS, settled
+    )
     return state
 
 

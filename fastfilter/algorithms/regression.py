@@ -1,16 +1,22 @@
 """One regression from start to finish: sample, filter, confirm on all rows, solve exactly."""
 
+from contextlib import nullcontext
 from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from ..kernels.moments import CUTOFF, NOISE
-from ..kernels.units import INVERSE_SPREAD, WILD, WILD_MAGNITUDE
+from ..kernels.units import INVERSE_SPREAD, INVERSE_WILD, WILD_MAGNITUDE
 from ..rounds import Round
 from ..sources.base import Source, frozen
 from ..steps.model import Model
+from ..threads import serial_blas
 from . import auto, least_squares
+
+# BLAS threads speed up a search from this many columns. Below it they cost more than they save,
+# and on a busy machine each hand-over waits for a time slice.
+THREADED_COLUMNS = 150
 
 
 class Settings(NamedTuple):
@@ -41,21 +47,25 @@ def regress(
     sample = frozen(X[None]), frozen(y[None]), np.array([len(rows)])
     if eps == 0:
         model, rounds = Model(*sample, fit_intercept), []
-        model.units[:, WILD, 1:] = WILD_MAGNITUDE
+        model.units[:, INVERSE_WILD, 1:] = 1 / WILD_MAGNITUDE
         model.set_ridge(alpha)
         model.pin_intercept()
         least_squares.fit_all_rows(model, source)
     else:
         sample_alpha = alpha * len(rows) / total if alpha else None
-        state = auto.fit_samples(*sample, eps, fit_intercept, sample_alpha)
+        with serial_blas() if X.shape[1] < THREADED_COLUMNS else nullcontext():
+            state = auto.fit_samples(*sample, eps, fit_intercept, sample_alpha, final=whole)
         model, rounds = state.model, auto.rounds(state, 0, rows)
+        in_memory = isinstance(source.used, np.ndarray)
         if whole:
             source.used = np.bincount(rows, state.used[0], source.shape[0])
         else:
+            if in_memory:  # then the sample's Gram matrix need not be summed again
+                np.add.at(source.used, rows, state.used[0])
             fences = state.fences
             del state, sample, X  # the sample's arrays are large beside one block
             model.set_ridge(alpha)
-            auto.confirm(model, source, fences)
+            auto.confirm(model, source, fences, afresh=not in_memory)
     return finish(model, 0, source, rounds)
 
 

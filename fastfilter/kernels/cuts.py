@@ -1,37 +1,27 @@
-"""Making a cut, and the checks that decide whether it stands."""
+"""Making a cut, and the fence that repeats it on rows outside the sample."""
 
 import math
 
 from numpy.typing import NDArray
 
-from .blas import TRANSPOSED, dgemv
-from .jit import kernel, subkernel
-from .moments import CUTOFF, ROWS, SCALE
+from .jit import kernel
+from .moments import CUTOFF, SCALE
 from .tails import (
     APART,
     COUNT,
-    R_CENTRE,
-    X_CENTRE,
     DIRECTION,
     PROJECTION,
     PROPOSAL,
+    R_CENTRE,
     ROW_BITS,
     SMALL_TABLE,
     THRESHOLD,
     USES_RESIDUAL,
+    X_CENTRE,
     X_SCORE,
 )
-from .whiten import LEVERAGE, RESIDUAL
+from .whiten import LEVERAGE
 
-# Gaussian columns with what is left of a subtle attack stay below this root mean square skewness
-# (beyond sampling noise). The public tables that we tried are all above it.
-SKEW_LIMIT = 0.35
-# One column's squared skewness counts up to this, so that a few columns do not decide.
-SKEW_CAP = 0.5
-# A table is not Gaussian unless this share of its columns has more than two values.
-CONTINUOUS_SHARE = 0.7
-# The same for the noise: its squared skewness, and the squared correlation of its size with the fit.
-NOISE_SKEW, FAN_LIMIT = 0.3, 0.025
 # A fence stays up if the rows that only it stops would pull the fit by this many sd.
 FENCE_SD = 2.0
 # On a rough table it must also stop a distinct group: no more than this share of it may agree.
@@ -63,7 +53,9 @@ def cut(
 ) -> None:
     """Drop each best tail, and write its score as a fence on standardised rows.
 
-    A score of distance is not a product of linear forms. Its fence has a negative bound.
+    Lines 0 and 1 of a fence are linear forms, whose product is the score. Line 2 is the bound on
+    it, and whether a gap set the group apart. Line 3 is the form of the direction tested. A score
+    of distance is no such product: its bound is negative, and limits the leverage.
     """
     p, m = root.shape[1], keys.shape[2]
     for g in range(len(active)):
@@ -87,67 +79,6 @@ def cut(
             fence[1, j] = -unit * beta[g, j] * proposals[k, USES_RESIDUAL]
         fence[0, 0] += -facts[X_CENTRE] if projects else 1.0
         fence[1, 0] += -facts[R_CENTRE] if proposals[k, USES_RESIDUAL] else 1.0
-
-
-@subkernel
-def squared_skew(values: NDArray, kept: NDArray) -> float:
-    """Squared skewness, or -1 for two values, which say nothing about the shape of a table."""
-    n = s1 = s2 = s3 = s4 = 1e-30
-    for i in range(len(kept)):
-        x = values[i] * kept[i]
-        n, s1, s2, s3, s4 = n + kept[i], s1 + x, s2 + x * x, s3 + x * x * x, s4 + x * x * x * x
-    mean, s2, s3, s4 = s1 / n, s2 / n, s3 / n, s4 / n
-    square = mean * mean
-    variance = s2 - square
-    third = s3 - mean * (3.0 * s2 - 2.0 * square)
-    fourth = s4 - 4.0 * mean * s3 + square * (6.0 * s2 - 3.0 * square)
-    skew = third * third / (variance * variance * variance)
-    # Pearson's bound on the kurtosis is tight for two values only.
-    return skew if fourth > 1.01 * (skew + 1.0) * variance * variance else -1.0
-
-
-@kernel
-def look_gaussian(
-    active: NDArray,
-    rows: NDArray,
-    columns: NDArray,
-    kept: NDArray,
-    beta: NDArray,
-    fit: NDArray,
-    grain: NDArray,
-    lines: NDArray,
-    residual: NDArray,
-    tame: NDArray,
-    gaussian: NDArray,
-) -> None:
-    """Whether the kept rows have symmetric columns and even, symmetric noise.
-
-    Also writes their residuals, in scales, to `lines`.
-    """
-    p, m = columns.shape[1], columns.shape[2]
-    for g in range(len(active)):
-        if not active[g]:
-            continue
-        unit, n = 1.0 / fit[g, SCALE], fit[g, ROWS]
-        dgemv(TRANSPOSED, p + 1, m, -unit, rows[g], p + 1, beta[g], 1, 0.0, residual, 1)
-        f1 = f2 = a1 = a2 = fa = 1e-30
-        for i in range(m):
-            lines[g, RESIDUAL, i] = r = residual[i] * kept[g, i]
-            fitted, size = rows[g, i, p] * unit * kept[g, i] - r, abs(r)
-            f1, f2, fa = f1 + fitted, f2 + fitted * fitted, fa + fitted * size
-            a1, a2 = a1 + size, a2 + size * size
-        fan = (fa - f1 * a1 / n) * (fa - f1 * a1 / n) / ((f2 - f1 * f1 / n) * (a2 - a1 * a1 / n))
-        excess = voters = 0.0
-        for j in range(1, p):
-            skew = squared_skew(columns[g, j], kept[g])
-            if skew >= 0.0:
-                excess += min(skew - 6.0 / n, SKEW_CAP) - SKEW_LIMIT * SKEW_LIMIT
-                voters += 1.0
-        # A sample skewness has variance 6/n, and a sample correlation 1/n.
-        rough = excess > 2.5 * math.sqrt(2.0 * voters) * 6.0 / n or fan > FAN_LIMIT + 9.0 / n
-        lopsided = squared_skew(lines[g, RESIDUAL], kept[g]) > NOISE_SKEW + 6.0 * 6.0 / n
-        tame[g] = not (rough or lopsided or grain[g])
-        gaussian[g] = tame[g] and voters >= CONTINUOUS_SHARE * (p - 1)
 
 
 @kernel

@@ -1,7 +1,7 @@
 """Power iteration for the directions in which bad rows would show.
 
 Every direction is a fixed point of v <- mean(z f), where f depends on the row's projection
-t = z.v and on its residual r. All advance together, in two thin matrix products a step, and no
+t = z.v and on its residual r. All advance together, in two thin products a step, and no
 matrix of moments is formed.
 """
 
@@ -10,7 +10,7 @@ import math
 import numpy as np
 from numpy.typing import NDArray
 
-from .blas import PLAIN, TRANSPOSED, sgemm
+from .blas import PLAIN, TRANSPOSED, sgemm, sgemv
 from .jit import kernel, subkernel
 from .whiten import LEVERAGE, RESIDUAL
 
@@ -28,26 +28,53 @@ FEW_ROWS, ROW_TRIALS, ROW = 300, 3600.0, TAILS_FIT
 CLIP = np.float32(3.0)
 # Residuals past this many scales make up the tail whose pull is a direction.
 CORE = np.float32(1.2)
-# Keeps the operator of the r z test positive, so that power iteration finds its top end.
-SHIFT = np.float32(0.3)
+# Taken from r^2 in the r z test. Most of its mean of 1 goes, to widen the gap between eigenvalues.
+SHIFT = np.float32(0.65)
+# Below this many columns, matrix-vector products on tiles that stay in cache beat one thin
+# matrix product, which spends its time packing.
+WIDE, TILE_CELLS = 200, 40_000
 
 
 @subkernel
-def project(Z: NDArray, V: NDArray, count: int, T: NDArray) -> None:
-    """Give the first `count` directions unit length and no intercept, and set T = V Z."""
+def multiply(Z: NDArray, V: NDArray, T: NDArray, first: int, last: int, gather: bool) -> None:
+    """For the lines from `first` to before `last`: T = V Z, or V += T Z' if `gather`."""
     p, m = Z.shape
-    for k in range(count):
+    if p > WIDE and last - first > 1:
+        if gather:
+            sgemm(TRANSPOSED, PLAIN, p, last - first, m, 1.0, Z, m, T[first], m, 1.0, V[first], p)
+        else:
+            sgemm(PLAIN, PLAIN, m, last - first, p, 1.0, Z, m, V[first], p, 0.0, T[first], m)
+        return
+    tile = m if p > WIDE else TILE_CELLS // p
+    for start in range(0, m, tile):
+        size, part = min(tile, m - start), Z[0, start:]
+        for k in range(first, last):
+            if gather:
+                sgemv(TRANSPOSED, size, p, 1.0, part, m, T[k, start:], 1, 1.0, V[k], 1)
+            else:
+                sgemv(PLAIN, size, p, 1.0, part, m, V[k], 1, 0.0, T[k, start:], 1)
+
+
+@subkernel
+def project(Z: NDArray, V: NDArray, T: NDArray, first: int, last: int) -> None:
+    """Give these directions unit length and no intercept, and set T = V Z."""
+    for k in range(first, last):
         V[k, 0], length = 0.0, 1e-60
-        for j in range(p):
-            length += float(V[k, j]) ** 2
+        for j in range(len(Z)):
+            length += np.float64(V[k, j]) * V[k, j]
         unit = 1.0 / math.sqrt(length)
-        for j in range(p):
+        for j in range(len(Z)):
             V[k, j] *= unit
-    sgemm(PLAIN, PLAIN, m, count, p, 1.0, Z, m, V, p, 0.0, T, m)
+    multiply(Z, V, T, first, last, np.bool_(False))
+
+
+@subkernel
+def clip(value: np.float32, bound: np.float32) -> np.float32:
+    return bound if value > bound else -bound if value < -bound else value
 
 
 @kernel
-def find_directions(
+def start_directions(
     active: NDArray,
     all_Z: NDArray,
     lines: NDArray,
@@ -57,99 +84,96 @@ def find_directions(
     all_V: NDArray,
     all_T: NDArray,
 ) -> None:
-    """Fill V with unit directions in whitened space, and T with the rows' projections."""
-    p, m = all_Z.shape[1], all_Z.shape[2]
+    """Fill V with the fixed directions, and with a start for each iterated one."""
+    p, m, gather = all_Z.shape[1], all_Z.shape[2], np.bool_(True)
     for g in range(len(active)):
         if not active[g]:
             continue
         Z, V, T = all_Z[g], all_V[g], all_T[g]
         kept, r, leverage = Z[0], lines[g, RESIDUAL], lines[g, LEVERAGE]
-        cap = np.float32(3 * p)
-        count = far = noisy = np.float32(0.0)
-        for i in range(m):
-            count += kept[i]
-            far += min(leverage[i], cap)
-            noisy += min(r[i] * r[i], CLIP * CLIP)
-        far, noisy = far / count, noisy / count
-
         # The first principal axis of the standardised columns, iterated from the fitted values.
-        axis, weights = T[AXIS], V[AXIS]
+        axis = T[AXIS]
         for i in range(m):
             T[FIT, i] = axis[i] = rows[g, i, p]
+        count = np.float32(0.0)
         for _ in range(steps):
-            mean = np.float32(0.0)
+            count = total = np.float32(0.0)
             for i in range(m):
-                mean += axis[i] * kept[i] / count
+                count, total = count + kept[i], total + axis[i] * kept[i]
             for i in range(m):
-                axis[i] = (axis[i] - mean) * kept[i]
-            sgemm(TRANSPOSED, PLAIN, p, 1, m, 1.0, columns[g], m, axis, m, 0.0, weights, p)
-            project(columns[g], V[AXIS:], 1, T[AXIS:])
+                axis[i] = (axis[i] - total / count) * kept[i]
+            for j in range(p):
+                V[AXIS, j] = 0.0
+            multiply(columns[g], V, T, np.intp(AXIS), np.intp(AXIS + 1), gather)
+            project(columns[g], V, T, np.intp(AXIS), np.intp(AXIS + 1))
 
+        # Whitened rows sum to 0, so these weights need no centring, except in a product.
         for i in range(m):
-            clipped = max(min(r[i], CLIP), -CLIP)
-            T[SKEW_FAR, i] = min(leverage[i], cap) - far
-            T[SKEW_NOISY, i] = clipped * clipped - noisy
+            T[SKEW_FAR, i] = clip(leverage[i], np.float32(3 * p)) - np.float32(p - 1)
         for i in range(m):
-            T[RESIDUAL_PULL, i] = max(min(r[i] - max(min(r[i], CORE), -CORE), CLIP), -CLIP)
+            T[FAR_PULL, i] = T[SKEW_FAR, i] * clip(r[i], CLIP)
         for i in range(m):
-            T[FAR_PULL, i] = T[SKEW_FAR, i] * max(min(r[i], CLIP), -CLIP)
-        starts = DIRECTIONS - SKEW_FAR
-        sgemm(
-            TRANSPOSED,
-            PLAIN,
-            p,
-            starts,
-            m,
-            1.0 / count,
-            Z,
-            m,
-            T[SKEW_FAR],
-            m,
-            0.0,
-            V[SKEW_FAR],
-            p,
-        )
+            T[SKEW_NOISY, i] = clip(r[i] * r[i], CLIP * CLIP)
+            T[RESIDUAL_PULL, i] = clip(r[i] - clip(r[i], CORE), CLIP)
+        for k in range(DIRECTIONS):
+            for j in range(p):
+                V[k, j] = 0.0
+        multiply(Z, V, T, np.intp(SKEW_FAR), np.intp(DIRECTIONS), gather)
         for j in range(p):
             V[GRADIENT, j], V[TAILS_PULL, j] = V[RESIDUAL_PULL, j], V[FAR_PULL, j]
             V[TAILS_AXIS, j], V[TAILS_FIT, j] = V[AXIS, j], V[FIT, j]
 
-        if count <= FEW_ROWS:  # moments are noise here, but a cluster's own rows point at it
-            least, due = np.float32(np.inf), 0.5
-            for row in range(m):
-                due += kept[row] * ROW_TRIALS / count / count
-                if due < 1.0 or not kept[row]:
-                    continue
-                due -= 1.0
-                for j in range(p):
-                    V[ROW, j] = Z[j, row]
-                project(Z, V[ROW:], 1, T[ROW:])
-                t, third, fourth = T[ROW], np.float32(0.0), np.float32(0.0)
-                for i in range(m):
-                    third, fourth = third + t[i] * t[i] * t[i], fourth + t[i] * t[i] * t[i] * t[i]
-                # Kurtosis less squared skewness is least for two tight groups (Pearson).
-                if 0.0 < fourth - third * third / count < least:
-                    least = fourth - third * third / count
-                    for j in range(p):
-                        V[SKEW_FAR, j] = V[ROW, j]
+        if count > FEW_ROWS:
+            continue
+        # Moments of few rows are noise, but a cluster's own rows point at it.
+        least, due = np.inf, 0.5
+        for row in range(m):
+            due += kept[row] * ROW_TRIALS / count / count
+            if due < 1.0 or not kept[row]:
+                continue
+            due -= 1.0
             for j in range(p):
-                V[ROW, j] = V[SKEW_FAR, j]
-
-        for _ in range(steps):
-            project(Z, V, ITERATED, T)
-            t = T[GRADIENT]
+                V[ROW, j] = Z[j, row]
+            project(Z, V, T, np.intp(ROW), np.intp(ROW + 1))
+            t, third, fourth = T[ROW], np.float32(0.0), np.float32(0.0)
             for i in range(m):
-                t[i] *= min(r[i] * r[i], CLIP * CLIP) - noisy + SHIFT
-            for j in range(p):
-                V[GRADIENT, j] = 0.0
-            for k in range(TAILS_PULL, ITERATED):
-                t, slope, cubic = T[k], np.float32(0.0), k < SKEW_FAR
-                for i in range(m):
-                    u = max(min(t[i], CLIP), -CLIP)
-                    lower = u * u if cubic else u
-                    slope += lower if abs(t[i]) < CLIP else np.float32(0.0)
-                    t[i] = lower * u
-                # Gaussian rows give mean(z f) = mean(f') v. Without that term, steps are Newton's.
+                third, fourth = third + t[i] * t[i] * t[i], fourth + t[i] * t[i] * t[i] * t[i]
+            # Kurtosis less squared skewness is least for two tight groups (Pearson).
+            if 0.0 < fourth - third * third / count < least:
+                least = fourth - third * third / count
                 for j in range(p):
-                    V[k, j] *= -(3.0 if cubic else 2.0) * slope / count
-            sgemm(TRANSPOSED, PLAIN, p, ITERATED, m, 1.0 / count, Z, m, T, m, 1.0, V, p)
-        project(Z, V, DIRECTIONS, T)
+                    V[SKEW_FAR, j] = V[ROW, j]
+        for j in range(p):
+            V[ROW, j] = V[SKEW_FAR, j]
+
+
+@kernel
+def power_iterate(
+    active: NDArray, all_Z: NDArray, lines: NDArray, steps: int, all_V: NDArray, all_T: NDArray
+) -> None:
+    """Leave unit directions of whitened space in V, and the rows' projections in T."""
+    p, m, zero = all_Z.shape[1], all_Z.shape[2], np.float32(0.0)
+    for g in range(len(active)):
+        if not active[g]:
+            continue
+        Z, V, T, r = all_Z[g], all_V[g], all_T[g], lines[g, RESIDUAL]
+        for step in range(steps + 1):
+            project(Z, V, T, np.intp(0), ITERATED if step < steps else DIRECTIONS)
+            if step == steps:
+                break
+            for k in range(ITERATED):
+                t, slope = T[k], zero
+                for i in range(m):
+                    u = clip(t[i], CLIP)
+                    lower = u * u if k < SKEW_FAR else u
+                    slope += lower if u == t[i] else zero
+                    t[i] = (
+                        t[i] * (clip(r[i] * r[i], CLIP * CLIP) - SHIFT)
+                        if k == GRADIENT
+                        else lower * u
+                    )
+                # Gaussian rows give sum(z f) = sum(f') v. Without that term, steps are Newton's.
+                power = 0.0 if k == GRADIENT else 3.0 if k < SKEW_FAR else 2.0
+                for j in range(p):
+                    V[k, j] *= -power * slope
+            multiply(Z, V, T, np.intp(0), np.intp(ITERATED), np.bool_(True))

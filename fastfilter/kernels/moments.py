@@ -95,11 +95,11 @@ def solve(
         loss = sums[SQUARES]
         for j in range(p):
             gradient[j] -= penalty[j] * beta[j]
-            loss += penalty[j] * beta[j] ** 2
+            loss += penalty[j] * beta[j] * beta[j]
         dtrmv(UPPER, TRANSPOSED, PLAIN, p, whitener, p, gradient, 1)
         gain = 0.0
         for j in range(p):
-            gain += gradient[j] ** 2
+            gain += gradient[j] * gradient[j]
         dtrmv(UPPER, PLAIN, PLAIN, p, whitener, p, gradient, 1)
         terms = 1.0 + abs(units[CENTRE, p] * units[INVERSE_SPREAD, p])
         rank = inflation = stride = 0.0

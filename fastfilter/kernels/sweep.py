@@ -31,6 +31,7 @@ def judge(
     limit: float,
     reach: float,
     whitener: NDArray,
+    used: NDArray,
     trust: NDArray,
     buffer: NDArray,
 ) -> None:
@@ -42,7 +43,7 @@ def judge(
     """
     p, stride, held = len(whitener), buffer.shape[1], 0
     for i in range(len(trust)):
-        if abs(residual[i]) > limit or reach < np.inf:
+        if abs(residual[i]) > limit or (reach < np.inf and used[i] == 0.0):
             for j in range(p):
                 buffer[held, j] = rows[i, j]
             held += 1
@@ -51,12 +52,24 @@ def judge(
     held = 0
     for i in range(len(trust)):
         trust[i] = 1.0
-        if abs(residual[i]) > limit or reach < np.inf:
-            leverage, excess = 0.0, (residual[i] / limit) ** 2
+        if abs(residual[i]) > limit or (reach < np.inf and used[i] == 0.0):
+            leverage, excess = 0.0, residual[i] / limit * (residual[i] / limit)
             for j in range(p):
-                leverage += buffer[held, j] ** 2
+                leverage += buffer[held, j] * buffer[held, j]
             trust[i] = 1.0 / max(excess, 1.0) if excess < 1.0 + leverage < 1.0 + reach else 0.0
             held += 1
+
+
+@subkernel
+def apply_fence(rows: NDArray, fence: NDArray, used: NDArray, trust: NDArray) -> None:
+    """Stop the entering rows at which the fence's two linear forms multiply to its bound."""
+    for i in range(len(trust)):
+        if used[i] == 0.0 and trust[i] > 0.0:
+            left = right = 0.0
+            for j in range(rows.shape[1]):
+                left += fence[0, j] * rows[i, j]
+                right += fence[1, j] * rows[i, j]
+            trust[i] *= abs(left * right) < fence[2, 0]
 
 
 @kernel
@@ -74,27 +87,27 @@ def sweep(
     fences: NDArray,
     gram: NDArray,
     totals: NDArray,
-    scratch: NDArray,
+    tiles: NDArray,
+    lines: NDArray,
 ) -> None:
-    """Set `used` to weight times trust, add that change to `gram`, and add to `totals`.
+    """Set `used` to weight times trust, add that change to `gram`, and write `totals`.
 
     Rows are judged at `cutoff` scales; an infinite cutoff trusts all that are not wild. `beta`
-    ends in -1, for y. `fences[g, k]` is two linear forms of a standardised row and a bound: if
-    the bound is positive, a row is out when their product reaches it. `scratch` holds a tile.
+    ends in -1, for y. A row that is not yet in use must also pass the fences: `kernels.cuts`
+    describes them. `tiles` and `lines` are scratch for a few rows at a time.
     """
-    n, q = X.shape[1], X.shape[2] + 2
-    tile = len(scratch) // (2 * q + 5)
-    rows = scratch[: tile * q].reshape((tile, q))
-    buffer = scratch[tile * q : 2 * tile * q].reshape((tile, q))
-    lines = scratch[2 * tile * q :].reshape((5, tile))
+    n, q, tile = X.shape[1], X.shape[2] + 2, lines.shape[1]
+    rows, buffer = tiles[0], tiles[1]
     wild, residual, first, second = lines[0], lines[1], lines[2], lines[3]
     for g in range(len(active)):
         if not active[g]:
             continue
         scale = fit[g, SCALE] if cutoff < np.inf else np.inf
         limit, knee = cutoff * fit[g, CUTOFF] * scale, fit[g, KNEE] * scale
-        ceiling = (WINSOR * scale) ** 2
+        ceiling = WINSOR * scale * WINSOR * scale
         total, reach = totals[g], np.inf
+        for j in range(len(total)):
+            total[j] = 0.0
         for k in range(fences.shape[1]):
             if fences[g, k, 2, 0] < 0.0:
                 reach = -fences[g, k, 2, 0] / fit[g, ROWS]
@@ -104,37 +117,10 @@ def sweep(
             given, old, new = weight[g, start:], used[g, start:], lines[4, :m]
             standardise(block, target, units[g], rows, wild)
             dgemv(TRANSPOSED, q, m, -1.0, rows, q, beta[g], 1, 0.0, residual, 1)
-            judge(rows, residual, limit, reach, whitener[g], new, buffer)
+            judge(rows, residual, limit, reach, whitener[g], old, new, buffer)
             for k in range(fences.shape[1]):
                 if fences[g, k, 2, 0] > 0.0:
-                    dgemv(
-                        TRANSPOSED,
-                        q,
-                        m,
-                        1.0,
-                        rows,
-                        q,
-                        fences[g, k, 0],
-                        1,
-                        0.0,
-                        first,
-                        1,
-                    )
-                    dgemv(
-                        TRANSPOSED,
-                        q,
-                        m,
-                        1.0,
-                        rows,
-                        q,
-                        fences[g, k, 1],
-                        1,
-                        0.0,
-                        second,
-                        1,
-                    )
-                    for i in range(m):
-                        new[i] *= abs(first[i] * second[i]) < fences[g, k, 2, 0]
+                    apply_fence(rows, fences[g, k], old, new)
             mass = squares = excess = tied = 0.0
             for i in range(m):
                 if wild[i]:

@@ -45,7 +45,9 @@ ROUGH_PULL = 1.05
 # honest rows that anchor a direction against a bad cluster also have a large pull.
 SHARE_POWER = 0.35
 # A larger cut may be the honest rows around a tight cluster, so it needs a wider margin.
-LARGE_SHARE, LARGE_MARGIN = 0.32, 1.5
+LARGE_SHARE, LARGE_MARGIN = 0.32, 1.3
+# A cut is worth a round if it moves the fit by this part of its squared sampling error.
+MATERIAL = 0.3
 # Cuts that a fence can repeat on unseen rows are preferred to others up to this factor better.
 UNFENCED_HANDICAP = 1.3
 # Cuts are tried at sizes this far apart, and wherever the score falls by this many 256ths of
@@ -142,8 +144,10 @@ def search_tails(
             continue
         p, n, r = fit[g, TERMS], fit[g, ROWS], lines[g, RESIDUAL]
         room = int(n - least_rows[g])
-        least = max((fit[g, FLOOR] / fit[g, SCALE]) ** 2, 1e-6)
-        most_damage = most_lead = 0.0
+        least = max(fit[g, FLOOR] / fit[g, SCALE] * (fit[g, FLOOR] / fit[g, SCALE]), 1e-6)
+        most_damage = most_lead = squares = 0.0
+        for i in range(m):
+            squares += r[i] * r[i]
         by_damage = by_lead = (0, (0.0, 0, 0.0, 0.0, False))
         for k in range(len(proposals)):
             kind, uses_residual = proposals[k, X_SCORE], proposals[k, USES_RESIDUAL]
@@ -156,15 +160,13 @@ def search_tails(
                 0.0,
                 n,
                 0.0,
-                0.0,
+                squares,
                 float(centres[g, k, SCORE_SUM]),
             )
-            for i in range(m):
-                srr += r[i] * r[i]
             relief = min(1.0, math.sqrt(n / SMALL_TABLE)) if uses_residual else 1.0
             due, own_rank, lead, found = 1.0, NO_CUT, 0.0, (0.0, 0, 0.0, 0.0, False)
             for count in range(1, room + 1):
-                top = key[m - count]
+                top = key[np.uintp(m - count)]
                 ti, ri, score = (
                     float(t[top & ROW_BITS]),
                     float(r[top & ROW_BITS]),
@@ -172,8 +174,9 @@ def search_tails(
                 )
                 st, sr, score_sum = st - ti, sr - ri, score_sum - score
                 stt, str_, srr = stt - ti * ti, str_ - ti * ri, srr - ri * ri
-                fall = int(top >> 16) - int(key[m - count - 1] >> 16)
-                if fall == 0 or (count < due and fall < GAP and count < room):
+                fall = int(top >> 16) - int(key[np.uintp(m - count - 1)] >> 16)
+                # One rare branch: ties come at random, and testing them first would mispredict.
+                if not ((fall > 0) & ((count >= due) | (fall >= GAP) | (count == room))):
                     continue
                 due, rest, share = count * SIZE_STEP, n - count, count / n
                 root_share = math.sqrt(share)
@@ -205,7 +208,14 @@ def search_tails(
                 rough = strict if apart else rough
                 gross = pull > rough
                 rank = GROSS if gross else SUBTLE if uses_residual or gaussian[g] else DOUBTFUL
-                fires = pull > (strict if share < LARGE_SHARE else LARGE_MARGIN * rough)
+                fires = pull > (
+                    strict
+                    if share < LARGE_SHARE
+                    else rough
+                    if fall >= WIDE_GAP and gaussian[g]
+                    else LARGE_MARGIN * rough
+                )
+                fires &= pull * pull * n > MATERIAL * p
                 if (
                     kind >= DISTANCE
                     and gaussian[g]
@@ -219,7 +229,7 @@ def search_tails(
             if own_rank == NO_CUT:
                 continue
             handicap = UNFENCED_HANDICAP if kind >= DISTANCE else 1.0
-            damage = found[2] * (found[1] / n) ** SHARE_POWER / handicap
+            damage = found[2] * math.pow(found[1] / n, SHARE_POWER) / handicap
             if own_rank == GROSS and damage > most_damage:
                 most_damage, by_damage = damage, (k, found)
             if own_rank > best[g, RANK] or (

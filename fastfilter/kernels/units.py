@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from .jit import kernel, subkernel
 
-CENTRE, INVERSE_SPREAD, WILD, PENALTY, DUMMY = range(5)
+CENTRE, INVERSE_SPREAD, INVERSE_WILD, PENALTY, DUMMY = range(5)
 UNITS = 5
 
 # A cell this many spreads out leaves no digits for the other rows of a float64 Gram matrix.
@@ -30,8 +30,8 @@ GOLDEN = 0.6180339887498949
 
 
 @kernel
-def pick_pilot(X: NDArray, y: NDArray, sizes: NDArray, pilot: NDArray) -> bool:
-    """Copy a few rows into the columns of `pilot`, padded with infinity. False on a bad cell."""
+def pick_pilot(X: NDArray, y: NDArray, sizes: NDArray, pilot: NDArray) -> None:
+    """Copy a few rows into the columns of `pilot`, padded with infinity."""
     d, width = X.shape[2], pilot.shape[2]
     for g in range(len(X)):
         for k in range(width):
@@ -39,13 +39,6 @@ def pick_pilot(X: NDArray, y: NDArray, sizes: NDArray, pilot: NDArray) -> bool:
             for j in range(d):
                 pilot[g, j, k] = X[g, i, j] if k < sizes[g] else np.inf
             pilot[g, d, k] = y[g, i] if k < sizes[g] else np.inf
-    poison = 0.0
-    cells, targets = X.reshape(-1), y.reshape(-1)
-    for i in range(len(cells)):
-        poison += 0.0 * cells[i]
-    for i in range(len(targets)):
-        poison += 0.0 * targets[i]
-    return poison == 0.0
 
 
 @kernel
@@ -66,7 +59,7 @@ def measure_units(
     d = X.shape[2]
     for g in range(len(X)):
         n = min(sizes[g], pilot.shape[2])
-        units[g, CENTRE, 0], units[g, INVERSE_SPREAD, 0], units[g, WILD, 0] = (
+        units[g, CENTRE, 0], units[g, INVERSE_SPREAD, 0], units[g, INVERSE_WILD, 0] = (
             0.0,
             1.0,
             1.0,
@@ -106,7 +99,7 @@ def measure_units(
             known = spread > 1e-300
             units[g, CENTRE, j + 1] = centre
             units[g, INVERSE_SPREAD, j + 1] = 1.0 / spread if known else 1.0
-            units[g, WILD, j + 1] = WILD_SPREADS if known else WILD_MAGNITUDE
+            units[g, INVERSE_WILD, j + 1] = 1.0 / (WILD_SPREADS if known else WILD_MAGNITUDE)
             grain[g] = ATOM_EXCEPTIONS <= below + above < (1.0 - ATOM_SHARE) * n
 
 
@@ -114,19 +107,19 @@ def measure_units(
 def standardise(X: NDArray, y: NDArray, units: NDArray, rows: NDArray, wild: NDArray) -> None:
     """Write standardised rows. A row with a wild or non-finite cell is marked, and zeroed."""
     d = X.shape[1]
-    centre, inverse, limit = (
+    centre, inverse, tame = (
         units[CENTRE, 1:],
         units[INVERSE_SPREAD, 1:],
-        units[WILD, 1:],
+        units[INVERSE_WILD, 1:],
     )
     for i in range(len(X)):
         target = (y[i] - centre[d]) * inverse[d]
-        faults = 0 if abs(target) <= limit[d] else 1
+        excess = abs(target) * tame[d]
         for j in range(d):
             cell = (X[i, j] - centre[j]) * inverse[j]
             rows[i, j + 1] = cell
-            faults += not abs(cell) <= limit[j]
-        rows[i, 0], rows[i, d + 1], wild[i] = 1.0, target, faults
-        if faults:
+            excess += abs(cell) * tame[j]
+        rows[i, 0], rows[i, d + 1], wild[i] = 1.0, target, not excess <= 1.0
+        if wild[i]:
             for j in range(d + 2):
                 rows[i, j] = 0.0

@@ -13,6 +13,8 @@ from .base import Block, frozen
 
 # Cells in a block. 4 MB of float64 outweighs a thread hand-over, and a converted copy stays small.
 BLOCK_CELLS = 1 << 19
+# From this many cells, two threads gain more than the hand-over costs.
+SHARED_CELLS = 1 << 17
 # A block has at least this many rows, so that its Gram matrix costs more than adding it up.
 BLOCK_ROWS = 2048
 
@@ -31,7 +33,7 @@ def dense_rows(X: Any, rows: NDArray) -> NDArray:
 def row_blocks(n: int, d: int) -> list[slice]:
     """Equal slices that depend on the shape alone, so results do not depend on the threads."""
     count = -(-n // max(BLOCK_ROWS, BLOCK_CELLS // (d + 2)))
-    count += count % 2 if count > 1 else 0
+    count += count % 2 if count > 1 or n * (d + 2) > SHARED_CELLS else 0
     return [slice(n * k // count, n * (k + 1) // count) for k in range(count)]
 
 

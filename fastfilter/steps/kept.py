@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ..kernels import forms
-from ..kernels.units import CENTRE, INVERSE_SPREAD, WILD, WILD_MAGNITUDE
+from ..kernels.units import CENTRE, INVERSE_SPREAD, INVERSE_WILD, WILD_MAGNITUDE
 from ..rounds import Round
 from ..sources.base import Block, frozen
 from ..sources.memory import MemorySource
@@ -61,7 +61,7 @@ class Kept:
             frozen(sample[None]), frozen(target[None]), np.array([len(target)]), True
         )
         if eps == 0:
-            self.model.units[:, WILD, 1:] = WILD_MAGNITUDE
+            self.model.units[:, INVERSE_WILD, 1:] = 1 / WILD_MAGNITUDE
         self.units = self.model.units[0]
         self.inverse_spread = self.units[INVERSE_SPREAD, 1:-1]
         self._fixed = whitener is not None

@@ -1,6 +1,5 @@
 """Weighted least-squares fits in robust units, kept current as rows are dropped and readmitted."""
 
-from collections.abc import Callable
 from functools import partial
 from typing import NamedTuple
 
@@ -8,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ..kernels import moments
-from ..kernels.moments import CUTOFF, FACTS, INVALID, KNEE, PINNED, STEP, SUMS
+from ..kernels.moments import CUTOFF, FACTS, INVALID, PINNED, STEP, SUMS
 from ..kernels.sweep import sweep
 from ..kernels.units import CENTRE, INVERSE_SPREAD, PENALTY, UNITS, measure_units, pick_pilot
 from ..sources.base import Block, Source
@@ -20,8 +19,6 @@ TILE_ROWS = 256
 # A downdate that shrinks a diagonal entry this much has cost half its digits.
 CANCELLATION = 1e-7
 
-# A fit has settled when a step moves it by this many standard errors in all.
-SETTLED = 0.3
 
 NO_FENCES = np.zeros((1, 0, 4, 1))
 
@@ -42,18 +39,17 @@ class Rule(NamedTuple):
     fences: NDArray
 
 
-def _sweep_block(rule: Rule, block: Block, gram: NDArray) -> NDArray:
-    problems, q = rule.beta.shape
-    totals = np.zeros((problems, SUMS + q - 1))
-    sweep(*block, *rule, gram, totals, np.empty(TILE_ROWS * (2 * q + 5)))
-    return totals
+def _scratch(d: int) -> tuple[NDArray, NDArray]:
+    return np.empty((2, TILE_ROWS, d + 2)), np.empty((5, TILE_ROWS))
 
 
 def _sweep_part(rule: Rule, afresh: bool, block: Block) -> tuple[NDArray, NDArray]:
     if afresh:
         block.used[:] = 0.0
-    gram = np.zeros_like(rule.whitener)
-    return gram, _sweep_block(rule, block, gram)
+    d = block.X.shape[2]
+    gram, totals = np.zeros((1, d + 1, d + 1)), np.empty((1, SUMS + d + 1))
+    sweep(*block, *rule, gram, totals, *_scratch(d))
+    return gram, totals
 
 
 def _add(left: tuple[NDArray, NDArray], right: tuple[NDArray, NDArray]) -> tuple[NDArray, NDArray]:
@@ -65,9 +61,10 @@ class Model:
 
     def __init__(self, X: NDArray, y: NDArray, sizes: NDArray, fit_intercept: bool) -> None:
         problems, m, d = X.shape
-        pilot = np.empty((problems, d + 1, min(m, PILOT_ROWS)))
-        if not pick_pilot(X, y, sizes, pilot):
+        if np.count_nonzero(np.isfinite(X)) + np.count_nonzero(np.isfinite(y)) < X.size + y.size:
             raise NotFiniteError
+        pilot = np.empty((problems, d + 1, min(m, PILOT_ROWS)))
+        pick_pilot(X, y, sizes, pilot)
         pilot.sort()
         self.units, self.grain = np.zeros((problems, UNITS, d + 2)), np.empty(problems)
         measure_units(X, y, sizes, pilot, fit_intercept, self.units, self.grain)
@@ -75,9 +72,10 @@ class Model:
         self.gram, self.whitener = np.zeros((2, problems, d + 1, d + 1))
         self.totals = np.zeros((problems, SUMS + d + 1))
         self.fit = np.zeros((problems, FACTS))
-        self.fit[:, CUTOFF], self.fit[:, KNEE] = 1.0, np.inf
+        self.fit[:, CUTOFF:] = 1.0
         self.beta = np.zeros((problems, d + 2))
         self.beta[:, -1] = -1.0
+        self._scratch = _scratch(d)
         self.everyone = np.ones(problems, bool)
 
     def set_ridge(self, alpha: float | NDArray) -> None:
@@ -100,9 +98,8 @@ class Model:
         fences: NDArray = NO_FENCES,
     ) -> None:
         """Judge the rows of a block that holds whole problems, and refit the active ones."""
-        rule = Rule(active, self.units, self.beta, self.whitener, self.fit, cutoff, fences)
-        totals = _sweep_block(rule, block, self.gram)
-        np.copyto(self.totals, totals, where=active[:, None])
+        rule = (active, self.units, self.beta, self.whitener, self.fit, cutoff, fences)
+        sweep(*block, *rule, self.gram, self.totals, *self._scratch)
         self._solve(active)
 
     def refit_source(
@@ -113,10 +110,10 @@ class Model:
         afresh: bool = False,
     ) -> None:
         """The same for one problem in many blocks. `afresh` forgets the rows seen before."""
-        state = (self.everyone, self.units, self.beta, self.whitener, self.fit)
         # Copies, because a lazy source may evaluate this pass again later.
-        rule = Rule(*(array.copy() for array in state), cutoff, fences)  # type: ignore[call-arg]
-        job: Callable = partial(_sweep_part, rule, afresh)
+        units, beta, whitener = self.units.copy(), self.beta.copy(), self.whitener.copy()
+        rule = Rule(self.everyone, units, beta, whitener, self.fit.copy(), cutoff, fences)
+        job = partial(_sweep_part, rule, afresh)
         change, totals = source.sweep(job, _add)
         if totals[0, INVALID]:
             raise NotFiniteError
@@ -131,8 +128,9 @@ class Model:
         state = (self.units, self.grain, self.whitener, self.beta, self.fit)
         moments.solve(active, self.gram, self.totals, *state)
 
-    def unsettled(self) -> NDArray:
-        return self.fit[:, STEP] > SETTLED
+    def unsettled(self, tolerance: float) -> NDArray:
+        """Whether the last step moved each fit by more than this many standard errors in all."""
+        return self.fit[:, STEP] > tolerance
 
     def coefficients(self, which: slice = slice(None)) -> tuple[NDArray, NDArray]:
         """Slopes and intercepts in the user's units."""

@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from ..kernels import cuts, directions, tails, whiten
+from ..kernels import cuts, directions, shape, tails, whiten
 from ..kernels.moments import SCALE, WEIGHT
 from ..kernels.units import INVERSE_SPREAD
 from ..rounds import Round
@@ -14,7 +14,7 @@ from .model import Model
 from .nulls import tail_laws
 
 # Steps of power iteration. The starts are informed and the steps are Newton's, so few are needed.
-POWER_STEPS = 4
+POWER_STEPS = 3
 
 
 class Proposal(NamedTuple):
@@ -30,17 +30,26 @@ class Proposal(NamedTuple):
 class Search:
     """The kept rows of each sample, their fit, and the cuts made so far."""
 
-    def __init__(self, model: Model, X: NDArray, y: NDArray, sizes: NDArray, rounds: int) -> None:
+    def __init__(
+        self, model: Model, X: NDArray, y: NDArray, sizes: NDArray, proposals: NDArray, rounds: int
+    ) -> None:
         problems, m, d = X.shape
-        self.model, self.sizes = model, sizes
-        self.rows = np.empty((problems, m, d + 2))
-        self.columns, self.Z = np.empty((2, problems, d + 1, m), np.float32)
-        self.lines = np.empty((problems, whiten.LINES, m), np.float32)
+        self.model, self.sizes, self.proposals = model, sizes, proposals
+        # One allocation, which the allocator keeps for the next fit. It returns several smaller
+        # ones to the system, and their page faults cost as much as the arithmetic.
+        heights = (2 * (d + 2), d + 1, d + 1, whiten.LINES, directions.DIRECTIONS, len(proposals))
+        slab, parts = np.empty((problems * sum(heights), m), np.float32), []
+        for height in heights:
+            parts.append(slab[: problems * height].reshape(problems, height, m))
+            slab = slab[problems * height :]
+        rows, self.columns, self.Z, self.lines, self.T, keys = parts
+        self.rows = rows.reshape(problems, m, -1).view(np.float64)
+        self.keys = keys.view(np.uint32)
+        self.centres = np.empty((problems, len(proposals), tails.SCORE_FACTS))
         self.root = np.empty((problems, d + 1, d + 1), np.float32)
         self.V = np.empty((problems, directions.DIRECTIONS, d + 1), np.float32)
-        self.T = np.empty((problems, directions.DIRECTIONS, m), np.float32)
         self.kept, self.used = np.zeros((2, problems, m))
-        self.gaussian, self.tame = np.ones((2, problems), bool)
+        self.gaussian = model.everyone.copy()
         self.cut_in = np.full((problems, m), -1, np.int8)
         self.fences = np.zeros((problems, rounds, 4, d + 2))
         self.verdicts = np.zeros((rounds, problems, tails.VERDICT))
@@ -53,41 +62,31 @@ class Search:
         model.refit(self.block, active)
         sample, fit = (self.rows, self.columns, self.kept), (model.beta, model.fit, model.grain)
         scratch = np.empty(self.kept.shape[1])
-        cuts.look_gaussian(active, *sample, *fit, self.lines, scratch, self.tame, self.gaussian)
+        shape.look_gaussian(active, *sample, *fit, self.lines, scratch, self.gaussian)
 
-    def test(self, active: NDArray, proposals: NDArray, least: NDArray, number: int) -> NDArray:
+    def test(self, active: NDArray, least: NDArray, number: int) -> NDArray:
         """Each problem's best cut that leaves `least` rows. Its excess is 0 if no test fires."""
         model, Z, lines, T = self.model, self.Z, self.lines, self.T
-        problems, _, m = Z.shape
         whiten.whiten(
             active, self.columns, self.kept, model.totals, model.whitener, self.root, Z, lines
         )
-        directions.find_directions(
+        directions.start_directions(
             active, Z, lines, self.columns, self.rows, POWER_STEPS, self.V, T
         )
-        self.keys = np.empty((problems, len(proposals), m), np.uint32)
-        self.centres = np.empty((problems, len(proposals), tails.SCORE_FACTS))
-        tails.score_rows(active, proposals, Z, lines, T, self.centres, self.keys)
-        for g in active.nonzero()[0]:
+        directions.power_iterate(active, Z, lines, POWER_STEPS, self.V, T)
+        tails.score_rows(active, self.proposals, Z, lines, T, self.centres, self.keys)
+        for g in active.nonzero()[0].tolist():
             self.keys[g].sort()
         sorted_tails, best = (self.keys, self.centres, T, lines), self.verdicts[number]
         limits = (model.fit, least, self.gaussian)
-        tails.search_tails(active, proposals, tail_laws(), *sorted_tails, *limits, best)
+        tails.search_tails(active, self.proposals, tail_laws(), *sorted_tails, *limits, best)
         return best
 
-    def cut(self, active: NDArray, proposals: NDArray, number: int) -> None:
-        tested = (self.verdicts[number], self.keys, self.centres, self.V, self.root)
+    def cut(self, active: NDArray, number: int) -> None:
+        """Drop the tail that this round's test has chosen, and put up its fence."""
+        tested = (self.proposals, self.verdicts[number], self.keys, self.centres, self.V, self.root)
         fit = (self.model.beta, self.model.fit)
-        cuts.cut(
-            active,
-            proposals,
-            *tested,
-            *fit,
-            number,
-            self.kept,
-            self.cut_in,
-            self.fences,
-        )
+        cuts.cut(active, *tested, *fit, number, self.kept, self.cut_in, self.fences)
 
     def proposal(self, number: int) -> NDArray:
         return self.verdicts[number, :, tails.PROPOSAL].astype(np.intp)
@@ -104,6 +103,8 @@ class Search:
 
     def take_back(self, active: NDArray, aside: NDArray, cutoff: float) -> None:
         """Refit, and keep again the rows set aside that are within `cutoff` scales."""
+        if not np.count_nonzero(active):
+            return
         model = self.model
         model.refit(self.block, active)
         residual = np.matmul(self.rows, model.beta[:, :, None])[:, :, 0]
@@ -114,7 +115,7 @@ class Search:
         back = active[:, None] & (self.cut_in == number)
         self.kept[back], self.cut_in[back] = 1.0, -1
         self.fences[active, number], self.verdicts[number, active] = 0.0, 0.0
-        if active.any():
+        if np.count_nonzero(active):
             self.refit(active)
 
     def review_fences(self) -> None:

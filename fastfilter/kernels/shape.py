@@ -1,0 +1,92 @@
+"""Whether a table looks Gaussian enough to be held to the strict tests."""
+
+import math
+
+import numpy as np
+from numpy.typing import NDArray
+
+from .blas import TRANSPOSED, dgemv
+from .jit import kernel, subkernel
+from .moments import CUTOFF, KNEE, ROWS, SCALE, TERMS
+from .whiten import RESIDUAL
+
+# Gaussian columns with what is left of a subtle attack stay below this root mean square skewness
+# (beyond sampling noise). The public tables that we tried are all above it.
+SKEW_LIMIT = 0.35
+# One column's squared skewness counts up to this, so that a few columns do not decide.
+SKEW_CAP = 0.5
+# A table is not Gaussian unless this share of its columns has more than two values.
+CONTINUOUS_SHARE = 0.7
+# The same for the noise: its squared skewness, and the squared correlation of its size with the fit.
+NOISE_SKEW, FAN_LIMIT = 0.3, 0.025
+# A row agrees with the fit within this many scales. Gaussian noise passes it once in 2,000 rows,
+# which costs 0.7% of least squares' efficiency.
+TAME_CUTOFF = 3.5
+# A scale from few spare rows is itself uncertain, so the cutoff grows by this over their number.
+FEW_SPARE = 2.0
+# Rough tables have honest tails, which cost less capped than cut. Past Huber's usual knee a row's
+# influence stops growing, and it is dropped only past a wider cutoff.
+ROUGH_KNEE, ROUGH_CUTOFF = 1.345, 5.0
+
+
+@subkernel
+def squared_skew(values: NDArray, kept: NDArray) -> float:
+    """Squared skewness, or -1 for two values, which say nothing about the shape of a table."""
+    n = s1 = s2 = s3 = s4 = 1e-30
+    for i in range(len(kept)):
+        x = values[i] * kept[i]
+        n, s1, s2, s3, s4 = n + kept[i], s1 + x, s2 + x * x, s3 + x * x * x, s4 + x * x * x * x
+    mean, s2, s3, s4 = s1 / n, s2 / n, s3 / n, s4 / n
+    square = mean * mean
+    variance = s2 - square
+    third = s3 - mean * (3.0 * s2 - 2.0 * square)
+    fourth = s4 - 4.0 * mean * s3 + square * (6.0 * s2 - 3.0 * square)
+    skew = third * third / (variance * variance * variance)
+    # Pearson's bound on the kurtosis is tight for two values only.
+    return skew if fourth > 1.01 * (skew + 1.0) * variance * variance else -1.0
+
+
+@kernel
+def look_gaussian(
+    active: NDArray,
+    rows: NDArray,
+    columns: NDArray,
+    kept: NDArray,
+    beta: NDArray,
+    fit: NDArray,
+    grain: NDArray,
+    lines: NDArray,
+    residual: NDArray,
+    gaussian: NDArray,
+) -> None:
+    """Whether the kept rows have symmetric columns and even, symmetric noise.
+
+    Also writes their residuals, in scales, to `lines`, and the cutoff and knee that suit them
+    to `fit`.
+    """
+    p, m = columns.shape[1], columns.shape[2]
+    for g in range(len(active)):
+        if not active[g]:
+            continue
+        unit, n = 1.0 / fit[g, SCALE], fit[g, ROWS]
+        dgemv(TRANSPOSED, p + 1, m, -unit, rows[g], p + 1, beta[g], 1, 0.0, residual, 1)
+        f1 = f2 = a1 = a2 = fa = 1e-30
+        for i in range(m):
+            lines[g, RESIDUAL, i] = r = residual[i] * kept[g, i]
+            fitted, size = rows[g, i, p] * unit * kept[g, i] - r, abs(r)
+            f1, f2, fa = f1 + fitted, f2 + fitted * fitted, fa + fitted * size
+            a1, a2 = a1 + size, a2 + size * size
+        fan = (fa - f1 * a1 / n) * (fa - f1 * a1 / n) / ((f2 - f1 * f1 / n) * (a2 - a1 * a1 / n))
+        excess = voters = 0.0
+        for j in range(1, p):
+            skew = squared_skew(columns[g, j], kept[g])
+            if skew >= 0.0:
+                excess += min(skew - 6.0 / n, SKEW_CAP) - SKEW_LIMIT * SKEW_LIMIT
+                voters += 1.0
+        # A sample skewness has variance 6/n, and a sample correlation 1/n.
+        rough = excess > 2.5 * math.sqrt(2.0 * voters) * 6.0 / n or fan > FAN_LIMIT + 9.0 / n
+        lopsided = squared_skew(lines[g, RESIDUAL], kept[g]) > NOISE_SKEW + 6.0 * 6.0 / n
+        tame = not (rough or lopsided or grain[g])
+        gaussian[g] = tame and voters >= CONTINUOUS_SHARE * (p - 1)
+        cutoff = TAME_CUTOFF * (1.0 + FEW_SPARE / max(n - fit[g, TERMS], 1.0))
+        fit[g, CUTOFF], fit[g, KNEE] = (cutoff, np.inf) if tame else (ROUGH_CUTOFF, ROUGH_KNEE)
