@@ -1,0 +1,93 @@
+"""Kernels index without checks, so one process runs awkward shapes with the checks turned on."""
+
+import os
+import subprocess
+import sys
+import warnings
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+import fastfilter as ff
+from fastfilter.algorithms.wide import NARROW
+from fastfilter.datasets import ATTACKS, make_regression
+from fastfilter.kernels.directions import FEW_ROWS, WIDE
+from fastfilter.kernels.units import pick_pilot
+from fastfilter.sources.base import frozen
+from fastfilter.steps.model import TILE_ROWS
+from fastfilter.steps.sampling import sample_size
+
+
+def test_no_index_is_out_of_bounds(tmp_path):
+    # numba's cache does not record the flag, so these kernels need a folder of their own.
+    settings = {
+        "NUMBA_BOUNDSCHECK": "1",
+        "NUMBA_CACHE_DIR": str(tmp_path),
+        "PYTHONPATH": str(Path(ff.__file__).parents[1]),
+    }
+    run = subprocess.run(
+        [sys.executable, __file__], env=os.environ | settings, capture_output=True, text=True
+    )
+    assert run.returncode == 0, run.stderr
+    assert run.stdout.strip() == "in bounds"
+
+
+def checks_are_on():
+    X, y = frozen(np.zeros((1, 2, 1))), frozen(np.zeros((1, 2)))
+    with pytest.raises(IndexError):
+        pick_pilot(X, y, np.array([3]), np.empty((1, 2, 3)))
+
+
+def fit(problem, **keywords):
+    result = ff.fit(problem.X, problem.y, **keywords)
+    assert np.isfinite(result.coef).all(), (problem, keywords)
+    return result
+
+
+def run_default():
+    for n in (1, 2, 3):
+        for d in (1, 2):
+            for keywords in ({}, {"alpha": 1.0}, {"fit_intercept": False}, {"eps": 0}):
+                fit(make_regression(n, d), **keywords)
+    for edge in (16, TILE_ROWS, FEW_ROWS, 2 * TILE_ROWS, sample_size(3)):
+        for n in (edge - 1, edge, edge + 1):
+            for d in (1, 3):
+                fit(make_regression(n, d, eps=0.2))
+    for attack in ATTACKS:
+        for covariates in ("gaussian", "skewed", "factors"):
+            fit(make_regression(601, 7, eps=0.3, attack=attack, covariates=covariates))
+        fit(make_regression(77, 2, eps=0.45, attack=attack, noise="student"))
+    for d in (WIDE - 1, WIDE):
+        fit(make_regression(1001, d, eps=0.1))
+    for d in (40, NARROW + 1):
+        fit(make_regression(31, d, eps=0.1), alpha=1.0)
+    fit(make_regression(301, 3, eps=0.1), sample_weight=np.arange(301) % 3)
+
+
+def run_groups():
+    sizes = [1, 2, 3, 4, 5, 17, 19, TILE_ROWS - 1, TILE_ROWS + 1, FEW_ROWS + 1]
+    problem = make_regression(sum(sizes), 2, eps=0.2)
+    for alpha in (0.0, 1.0):
+        result = ff.fit_groups(problem.X, problem.y, np.repeat(sizes, sizes), alpha=alpha)
+        assert "failed" not in result.status
+
+
+def run_paper():
+    for n, d in ((1, 1), (2, 1), (3, 2), (13, 1), (TILE_ROWS + 1, 3), (2001, 5)):
+        problem = make_regression(n, d, eps=0.1, leverage=6.0)
+        known = problem.covariance
+        for method, covariance in (("yx", known), ("residual", known), ("residual", None)):
+            fit(problem, method=method, covariance=covariance)
+        for covariance in (known, None):
+            assert np.isfinite(ff.robust_mean(problem.X, covariance=covariance).mean).all()
+        assert np.isfinite(ff.robust_covariance(problem.X).covariance).all()
+
+
+if __name__ == "__main__":
+    warnings.simplefilter("ignore", UserWarning)  # tiny tables are meant to draw these
+    checks_are_on()
+    run_default()
+    run_groups()
+    run_paper()
+    print("in bounds")
