@@ -9,8 +9,9 @@ from numpy.typing import NDArray
 
 from ..kernels import directions as along
 from ..kernels import moments
-from ..kernels.shape import TAME_CUTOFF
-from ..kernels.tails import CELL, DISTANCE, GROSS, NO_CUT, NOTHING, PROJECTION, RANK
+from ..kernels.shape import NOISE_SKEW, TAME_CUTOFF
+from ..kernels.scores import CELL, DISTANCE, NOTHING, PROJECTION
+from ..kernels.tails import GROSS, NO_CUT, RANK
 from ..rounds import Round
 from ..sources.base import Block, Source, frozen
 from ..steps.model import Model
@@ -57,7 +58,7 @@ def search(model: Model, X: NDArray, y: NDArray, sizes: NDArray, eps: float | No
     """Filter the samples. Afterwards `model` is the fit of the rows that passed."""
     state = Search(model, X, y, sizes, _PROPOSALS, MAX_ROUNDS)
     active = model.everyone
-    state.refit(active)
+    state.refit(active, NOISE_SKEW)
     # Half of the spare rows must stay. Cuts take honest rows too, up to one for each bad one.
     least = 0.5 * (sizes + model.fit[:, moments.TERMS] - 0.01)
     if eps is not None:
@@ -77,7 +78,10 @@ def search(model: Model, X: NDArray, y: NDArray, sizes: NDArray, eps: float | No
         # search ends, and only a cut by residual stays, as a start for readmission.
         ended = active & ~state.gaussian & (rank < GROSS)
         if np.count_nonzero(ended):
-            state.undo(ended & ~_USES_RESIDUAL[state.proposal(number)], number)
+            by_x = ~_USES_RESIDUAL[state.proposal(number)]
+            if number == 0:  # a first cut by residual may only have begun to unmask a gross group
+                ended &= by_x
+            state.undo(ended & by_x, number)
             state.gaussian &= ~ended
             active = active & ~ended
             if not np.count_nonzero(active):

@@ -14,7 +14,7 @@ from ..steps.model import Model
 REFINEMENTS = 2
 # Past this variance inflation, refinement is too slow, and columns may be aliased.
 ILL_CONDITIONED = 1e8
-# Singular values below this share of the largest are rounding. NIST's Filip, of full rank, has 3e-10.
+# Singular values below this share of the largest are rounding. NIST's full-rank Filip has 3e-10.
 ALIASED = 2e-12
 
 
@@ -39,11 +39,11 @@ def _squares_along(units: NDArray, V: NDArray, block: Block) -> NDArray:
 
 
 def _triangle(units: NDArray, block: Block) -> NDArray:
-    return np.linalg.qr(_weighted_rows(units, block), mode="r")
+    return np.asarray(np.linalg.qr(_weighted_rows(units, block), mode="r"))
 
 
 def _merge_triangles(left: NDArray, right: NDArray) -> NDArray:
-    return np.linalg.qr(np.vstack([left, right]), mode="r")
+    return np.asarray(np.linalg.qr(np.vstack([left, right]), mode="r"))
 
 
 def _later_columns(null: NDArray) -> tuple[int, ...]:

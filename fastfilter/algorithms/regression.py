@@ -10,6 +10,7 @@ from ..kernels.moments import CUTOFF, NOISE
 from ..kernels.units import INVERSE_SPREAD, INVERSE_WILD, WILD_MAGNITUDE
 from ..rounds import Round
 from ..sources.base import Source, frozen
+from ..sources.memory import MemorySource
 from ..steps.model import Model
 from ..threads import serial_blas
 from . import auto, least_squares
@@ -56,7 +57,7 @@ def regress(
         with serial_blas() if X.shape[1] < THREADED_COLUMNS else nullcontext():
             state = auto.fit_samples(*sample, eps, fit_intercept, sample_alpha, final=whole)
         model, rounds = state.model, auto.rounds(state, 0, rows)
-        in_memory = isinstance(source.used, np.ndarray)
+        in_memory = isinstance(source, MemorySource)
         if whole:
             source.used = np.bincount(rows, state.used[0], source.shape[0])
         else:

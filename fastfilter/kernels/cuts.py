@@ -5,21 +5,10 @@ import math
 from numpy.typing import NDArray
 
 from .jit import kernel
-from .moments import CUTOFF, SCALE
-from .tails import (
-    APART,
-    COUNT,
-    DIRECTION,
-    PROJECTION,
-    PROPOSAL,
-    R_CENTRE,
-    ROW_BITS,
-    SMALL_TABLE,
-    THRESHOLD,
-    USES_RESIDUAL,
-    X_CENTRE,
-    X_SCORE,
-)
+from .moments import CUTOFF, KNEE, SCALE
+from .scores import DIRECTION, PROJECTION, R_CENTRE, ROW_BITS, USES_RESIDUAL, X_CENTRE, X_SCORE
+from .shape import ROUGH_CUTOFF, ROUGH_KNEE
+from .tails import APART, COUNT, PROPOSAL, SMALL_TABLE, THRESHOLD
 from .whiten import LEVERAGE
 
 # A fence stays up if the rows that only it stops would pull the fit by this many sd.
@@ -28,10 +17,13 @@ FENCE_SD = 2.0
 DISTINCT = 0.6
 # Rows up to this multiple of the cutoff count as coming back: the first would draw in the next.
 NEAR = 1.4
+# A cut by residual with a share of its rows near the cutoff in this range, and the others far
+# past it, has taken a long natural tail rather than a group. The table is then rough.
+TAIL_NEAR = (0.2, 0.75)
 # A miss is curvature if the rest's own bend explains this part of it, and this share of the
 # group agrees with the fit.
 CURVED, CONNECTED = 0.3, 0.2
-# Past this leverage against the rest, the rest cannot tell that rows are wrong: they may be a level.
+# Past this leverage against the rest, rows cannot be shown to be wrong: they may be a level.
 CHECKABLE = 0.3
 
 
@@ -131,6 +123,9 @@ def review_fences(
             along = shift * abs(all_r) / math.sqrt(n) + tilt * abs(all_tr) / math.sqrt(t2)
             stands = along > 0.0 and max(shift, tilt) > FENCE_SD and g2 < CHECKABLE * spread * count
             by_x = fence[1, q - 1] == 0.0
+            by_residual = not by_x and fence[0, 0] == 1.0
+            if stands and by_residual and TAIL_NEAR[0] * group < count < TAIL_NEAR[1] * group:
+                gaussian[g], fit[g, CUTOFF], fit[g, KNEE] = False, ROUGH_CUTOFF, ROUGH_KNEE
             stands &= by_x or n >= SMALL_TABLE
             if not gaussian[g]:
                 # The rest's r on t^2 - slope t - level, the part of t^2 that a line cannot fit.

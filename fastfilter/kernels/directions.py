@@ -126,7 +126,7 @@ def start_directions(
         if count > FEW_ROWS:
             continue
         # Moments of few rows are noise, but a cluster's own rows point at it.
-        least, due = np.inf, 0.5
+        least, due = np.float32(np.inf), 0.5
         for row in range(m):
             due += kept[row] * ROW_TRIALS / count / count
             if due < 1.0 or not kept[row]:

@@ -17,8 +17,11 @@ SKEW_LIMIT = 0.35
 SKEW_CAP = 0.5
 # A table is not Gaussian unless this share of its columns has more than two values.
 CONTINUOUS_SHARE = 0.7
-# The same for the noise: its squared skewness, and the squared correlation of its size with the fit.
-NOISE_SKEW, FAN_LIMIT = 0.3, 0.025
+# Noise is lopsided past this squared skewness. Cutting a natural tail hides most of its skew,
+# so the limit is lower after a cut.
+NOISE_SKEW, NOISE_SKEW_AFTER_CUT = 0.3, 0.1
+# Noise fans out past this squared correlation of its size with the fitted value.
+FAN_LIMIT = 0.025
 # A row agrees with the fit within this many scales. Gaussian noise passes it once in 2,000 rows,
 # which costs 0.7% of least squares' efficiency.
 TAME_CUTOFF = 3.5
@@ -27,6 +30,8 @@ FEW_SPARE = 2.0
 # Rough tables have honest tails, which cost less capped than cut. Past Huber's usual knee a row's
 # influence stops growing, and it is dropped only past a wider cutoff.
 ROUGH_KNEE, ROUGH_CUTOFF = 1.345, 5.0
+# Where the noise itself looks fine, or y is a rating, a knee that is 98% efficient.
+MILD_KNEE = 1.75
 
 
 @subkernel
@@ -55,6 +60,7 @@ def look_gaussian(
     beta: NDArray,
     fit: NDArray,
     grain: NDArray,
+    noise_skew: float,
     lines: NDArray,
     residual: NDArray,
     gaussian: NDArray,
@@ -84,9 +90,11 @@ def look_gaussian(
                 excess += min(skew - 6.0 / n, SKEW_CAP) - SKEW_LIMIT * SKEW_LIMIT
                 voters += 1.0
         # A sample skewness has variance 6/n, and a sample correlation 1/n.
-        rough = excess > 2.5 * math.sqrt(2.0 * voters) * 6.0 / n or fan > FAN_LIMIT + 9.0 / n
-        lopsided = squared_skew(lines[g, RESIDUAL], kept[g]) > NOISE_SKEW + 6.0 * 6.0 / n
-        tame = not (rough or lopsided or grain[g])
+        rough = excess > 2.5 * math.sqrt(2.0 * voters) * 6.0 / n
+        lopsided = squared_skew(lines[g, RESIDUAL], kept[g]) > noise_skew + 6.0 * 6.0 / n
+        uneven = lopsided or fan > FAN_LIMIT + 9.0 / n
+        tame = not (rough or uneven or grain[g])
         gaussian[g] = tame and voters >= CONTINUOUS_SHARE * (p - 1)
         cutoff = TAME_CUTOFF * (1.0 + FEW_SPARE / max(n - fit[g, TERMS], 1.0))
-        fit[g, CUTOFF], fit[g, KNEE] = (cutoff, np.inf) if tame else (ROUGH_CUTOFF, ROUGH_KNEE)
+        fit[g, CUTOFF] = cutoff if tame else ROUGH_CUTOFF
+        fit[g, KNEE] = np.inf if tame else ROUGH_KNEE if uneven and not grain[g] else MILD_KNEE

@@ -14,8 +14,8 @@ UNITS = 5
 
 # A cell this many spreads out leaves no digits for the other rows of a float64 Gram matrix.
 WILD_SPREADS = 1e12
-# Rows further out, in spreads, sit out the search: beside them float32 cannot see the others.
-FAR = 1e3
+# A dummy's rarer value is at most this many spreads out. A further one is a repeated error.
+DUMMY_REACH = 1e3
 # Where the sample shows no spread, only a cell whose square could overflow is wild.
 WILD_MAGNITUDE = 1e140
 # A median of y shared by more rows than this is an atom (a rating, a count), not a chance tie,
@@ -66,7 +66,7 @@ def measure_units(
         )
         for j in range(d + 1):
             column = pilot[g, j]
-            centre = column[n // 2] if centred else 0.0
+            centre = 0.5 * column[n // 2] + 0.5 * column[(n - 1) // 2] if centred else 0.0
             below = above = 0
             for k in range(n):
                 below += column[k] < centre
@@ -88,7 +88,7 @@ def measure_units(
             if (
                 covered
                 and longest > max(1.0, DUMMY_RARER * (below + above))
-                and abs(other - centre) < FAR * spread
+                and abs(other - centre) < DUMMY_REACH * spread
             ):
                 spread, units[g, DUMMY, j + 1] = abs(other - centre), 1.0
             if spread == 0.0:  # a rare level that the pilot missed: its smallest step

@@ -12,11 +12,14 @@ from numpy.typing import NDArray
 from .blas import PLAIN, RIGHT, UPPER, strmm
 from .jit import kernel
 from .moments import WEIGHT
-from .units import DUMMY, FAR, standardise
+from .units import DUMMY, standardise
 
 # One value for each row, in `lines[g]`.
 RESIDUAL, LEVERAGE, EXTREME = range(3)
 LINES = 3
+# Rows with a cell this many spreads out sit out the search. A few of them would hold a
+# coefficient wherever they liked.
+FAR = 100.0
 # A row is stray if it has a third value in this share of the dummies. Among many dummies, the
 # rarer value counts too: a cluster that is large enough becomes the rarer value.
 STRAY_SHARE, MANY_DUMMIES = 0.7, 30

@@ -6,7 +6,8 @@ from statistics import NormalDist
 import numpy as np
 from numpy.typing import NDArray
 
-from ..kernels.tails import CELL, DISTANCE, GAUSSIAN_PULL, HEAVY, NOTHING, PROJECTION, REST_VARIANCE
+from ..kernels.scores import CELL, DISTANCE, NOTHING, PROJECTION
+from ..kernels.tails import GAUSSIAN_PULL, HEAVY, REST_VARIANCE
 
 # A tail is too heavy when honest rows would fill at most this part of it. The paper's filter
 # needs a half, so that each cut removes more bad rows than good ones.

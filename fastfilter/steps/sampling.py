@@ -3,7 +3,7 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from ..kernels.tails import MAX_ROWS
+from ..kernels.scores import MAX_ROWS
 
 # Whole-number weights with a mean up to this count repeated rows. Larger ones are survey weights,
 # and reading those as repeats would overstate the evidence against every row.

@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from ..kernels import cuts, directions, shape, tails, whiten
+from ..kernels import cuts, directions, scores, shape, tails, whiten
 from ..kernels.moments import SCALE, WEIGHT
 from ..kernels.units import INVERSE_SPREAD
 from ..rounds import Round
@@ -18,7 +18,7 @@ POWER_STEPS = 3
 
 
 class Proposal(NamedTuple):
-    """A way to rank rows. `kernels.tails` explains the fields."""
+    """A way to rank rows. `kernels.scores` explains the fields."""
 
     name: str
     direction: int
@@ -45,7 +45,7 @@ class Search:
         rows, self.columns, self.Z, self.lines, self.T, keys = parts
         self.rows = rows.reshape(problems, m, -1).view(np.float64)
         self.keys = keys.view(np.uint32)
-        self.centres = np.empty((problems, len(proposals), tails.SCORE_FACTS))
+        self.centres = np.empty((problems, len(proposals), scores.SCORE_FACTS))
         self.root = np.empty((problems, d + 1, d + 1), np.float32)
         self.V = np.empty((problems, directions.DIRECTIONS, d + 1), np.float32)
         self.kept, self.used = np.zeros((2, problems, m))
@@ -56,13 +56,13 @@ class Search:
         whiten.prepare(X, y, sizes, model.units, self.rows, self.columns, self.lines, self.kept)
         self.block = Block(X, y, frozen(self.kept), self.used)
 
-    def refit(self, active: NDArray) -> None:
+    def refit(self, active: NDArray, noise_skew: float = shape.NOISE_SKEW_AFTER_CUT) -> None:
         """Fit the kept rows, take their residuals, and see whether they look Gaussian."""
         model = self.model
         model.refit(self.block, active)
         sample, fit = (self.rows, self.columns, self.kept), (model.beta, model.fit, model.grain)
         scratch = np.empty(self.kept.shape[1])
-        shape.look_gaussian(active, *sample, *fit, self.lines, scratch, self.gaussian)
+        shape.look_gaussian(active, *sample, *fit, noise_skew, self.lines, scratch, self.gaussian)
 
     def test(self, active: NDArray, least: NDArray, number: int) -> NDArray:
         """Each problem's best cut that leaves `least` rows. Its excess is 0 if no test fires."""
@@ -74,11 +74,11 @@ class Search:
             active, Z, lines, self.columns, self.rows, POWER_STEPS, self.V, T
         )
         directions.power_iterate(active, Z, lines, POWER_STEPS, self.V, T)
-        tails.score_rows(active, self.proposals, Z, lines, T, self.centres, self.keys)
+        scores.score_rows(active, self.proposals, Z, lines, T, self.centres, self.keys)
         for g in active.nonzero()[0].tolist():
             self.keys[g].sort()
         sorted_tails, best = (self.keys, self.centres, T, lines), self.verdicts[number]
-        limits = (model.fit, least, self.gaussian)
+        limits = (model.fit, least, self.gaussian, np.empty(tails.VERDICT))
         tails.search_tails(active, self.proposals, tail_laws(), *sorted_tails, *limits, best)
         return best
 
@@ -96,7 +96,7 @@ class Search:
         aside, (_, p, m) = np.zeros(self.kept.shape, bool), self.Z.shape
         for g in active.nonzero()[0]:
             count = int(share * max(self.model.totals[g, WEIGHT] - p, 0))
-            aside[g, self.keys[g, proposal, m - count :] & tails.ROW_BITS] = True
+            aside[g, self.keys[g, proposal, m - count :] & scores.ROW_BITS] = True
         aside &= self.kept > 0
         self.kept[aside] = 0.0
         return aside
