@@ -4,7 +4,7 @@ import math
 
 from numpy.typing import NDArray
 
-from .jit import kernel
+from .jit import kernel, subkernel
 from .moments import CUTOFF, KNEE, SCALE
 from .scores import DIRECTION, PROJECTION, R_CENTRE, ROW_BITS, USES_RESIDUAL, X_CENTRE, X_SCORE
 from .shape import ROUGH_CUTOFF, ROUGH_KNEE
@@ -17,9 +17,9 @@ FENCE_SD = 2.0
 DISTINCT = 0.6
 # Rows up to this multiple of the cutoff count as coming back: the first would draw in the next.
 NEAR = 1.4
-# A cut by residual with a share of its rows near the cutoff in this range, and the others far
-# past it, has taken a long natural tail rather than a group. The table is then rough.
-TAIL_NEAR = (0.2, 0.75)
+# A natural tail's least sd over mean, mean sign and skewness, up to this many scales. Lognormal
+# tails have about 0.4, 1 and 1.5; a Gaussian bump has little skew.
+FADE_WIDTH, FADE_SIDE, FADE_SKEW, GROSS_RESIDUAL = 0.2, 0.7, 0.6, 12.0
 # A miss is curvature if the rest's own bend explains this part of it, and this share of the
 # group agrees with the fit.
 CURVED, CONNECTED = 0.3, 0.2
@@ -73,6 +73,20 @@ def cut(
         fence[1, 0] += -facts[R_CENTRE] if proposals[k, USES_RESIDUAL] else 1.0
 
 
+@subkernel
+def fades_out(mean: float, square: float, cube: float, sidedness: float) -> bool:
+    """Whether residuals with these moments of their size are the tail of skewed noise.
+
+    Such a tail is on one side and thins out from the cut onwards, where a group is a bump.
+    """
+    variance = square - mean * mean
+    third = cube - mean * (3.0 * square - 2.0 * mean * mean)
+    wide = variance > FADE_WIDTH * FADE_WIDTH * mean * mean
+    return (
+        wide and abs(sidedness) > FADE_SIDE and third > FADE_SKEW * variance * math.sqrt(variance)
+    )
+
+
 @kernel
 def review_fences(
     gaussian: NDArray,
@@ -91,15 +105,15 @@ def review_fences(
     """
     m, q = rows.shape[1], rows.shape[2]
     for g in range(len(rows)):
+        a0 = a1 = a2 = a3 = signed = 1e-30  # over the cuts by residual so far, gross rows apart
         for number in range(fences.shape[1]):
             fence = fences[g, number]
             if fence[2, 0] == 0.0:
                 continue
+            by_x = fence[1, q - 1] == 0.0
             n = t1 = t2 = t3 = t4 = bend = reach = 1e-30  # over the rest
-            group = agree = count = g2 = gr = gtr = gttr = grr = (
-                1e-30  # over the cut, and those that agree
-            )
-            all_r = all_tr = 0.0
+            group = agree = all_r = all_tr = 1e-30  # over the cut
+            count = g2 = gr = gtr = gttr = grr = 1e-30  # over its rows near the cutoff or within
             for i in range(m):
                 t = r = 0.0
                 for j in range(q):
@@ -113,6 +127,9 @@ def review_fences(
                 elif cut_in[g, i] == number:
                     group, all_r, all_tr = group + 1.0, all_r + r, all_tr + t * r
                     agree += abs(r) < fit[g, CUTOFF]
+                    if not by_x and abs(r) < GROSS_RESIDUAL:
+                        a0, a1, a2, a3 = a0 + 1.0, a1 + abs(r), a2 + r * r, a3 + abs(r) * r * r
+                        signed += r
                     if abs(r) < NEAR * fit[g, CUTOFF]:
                         count, g2, gr, grr = count + 1.0, g2 + t * t, gr + r, grr + r * r
                         gtr, gttr = gtr + t * r, gttr + t * t * r
@@ -122,9 +139,7 @@ def review_fences(
             spread = max(t2 - t1 * t1 / n, 1e-30)
             along = shift * abs(all_r) / math.sqrt(n) + tilt * abs(all_tr) / math.sqrt(t2)
             stands = along > 0.0 and max(shift, tilt) > FENCE_SD and g2 < CHECKABLE * spread * count
-            by_x = fence[1, q - 1] == 0.0
-            by_residual = not by_x and fence[0, 0] == 1.0
-            if stands and by_residual and TAIL_NEAR[0] * group < count < TAIL_NEAR[1] * group:
+            if stands and not by_x and fades_out(a1 / a0, a2 / a0, a3 / a0, signed / a1):
                 gaussian[g], fit[g, CUTOFF], fit[g, KNEE] = False, ROUGH_CUTOFF, ROUGH_KNEE
             stands &= by_x or n >= SMALL_TABLE
             if not gaussian[g]:

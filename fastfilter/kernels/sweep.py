@@ -23,6 +23,10 @@ from .moments import (
 )
 from .units import standardise
 
+# Leverage past 1 counts by this factor. A group of far rows shares one error of the fit, and with
+# more room it would walk a weak coefficient to 0.
+FAR_DOUBT = 0.3
+
 
 @subkernel
 def judge(
@@ -56,7 +60,8 @@ def judge(
             leverage, excess = 0.0, residual[i] / limit * (residual[i] / limit)
             for j in range(p):
                 leverage += buffer[held, j] * buffer[held, j]
-            trust[i] = 1.0 / max(excess, 1.0) if excess < 1.0 + leverage < 1.0 + reach else 0.0
+            doubt = min(leverage, 1.0 + FAR_DOUBT * (leverage - 1.0))
+            trust[i] = 1.0 / max(excess, 1.0) if excess < 1.0 + doubt and leverage < reach else 0.0
             held += 1
 
 
