@@ -3,12 +3,13 @@
 import numpy as np
 
 from fastfilter.kernels.directions import CLIP, SHIFT
-from fastfilter.kernels.tails import CELL, DISTANCE, NOTHING, PROJECTION
+from fastfilter.kernels.scores import CELL, DISTANCE, NOTHING, PROJECTION
+from fastfilter.kernels.sweep import FAR_DOUBT
 
 
 def units(column, centred=True):
-    """The upper median, and the lower median of the nonzero distances to it."""
-    centre = np.quantile(column, 0.5, method="higher") if centred else 0.0
+    """The median, and the lower median of the nonzero distances to it."""
+    centre = np.median(column) if centred else 0.0
     distances = np.abs(column - centre)
     return centre, np.quantile(distances[distances > 0], 0.5, method="lower")
 
@@ -42,7 +43,8 @@ def leverage(design, weight):
 def trust(residual, limit, leverage):
     """1 within the limit, falling where the fit's uncertainty explains the miss, and then 0."""
     excess = (residual / limit) ** 2
-    return np.select([excess <= 1, excess < 1 + leverage], [1.0, 1 / excess], 0.0)
+    doubt = np.where(leverage < 1, leverage, 1 + FAR_DOUBT * (leverage - 1))
+    return np.select([excess <= 1, excess < 1 + doubt], [1.0, 1 / excess], 0.0)
 
 
 def cap(residual, knee):

@@ -7,6 +7,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 
 from fastfilter.algorithms import auto
 from fastfilter.kernels import directions, moments, tails
+from fastfilter.kernels import scores as scoring
 from fastfilter.kernels.units import CENTRE, DUMMY, INVERSE_SPREAD
 from fastfilter.kernels.whiten import LEVERAGE, RESIDUAL
 from fastfilter.sources.base import Block, frozen
@@ -211,14 +212,14 @@ def test_sorted_keys_hold_every_row_once_under_its_score():
     cell = np.abs(naive.standard_rows(X, y)[:, 1:-1]).max(1)
     for k, proposal in enumerate(auto.PROPOSALS):
         keys, facts = search.keys[0, k], search.centres[0, k]
-        t = search.T[0, proposal.direction] - facts[tails.X_CENTRE]
-        r = search.lines[0, RESIDUAL] - facts[tails.R_CENTRE]
+        t = search.T[0, proposal.direction] - facts[scoring.X_CENTRE]
+        r = search.lines[0, RESIDUAL] - facts[scoring.R_CENTRE]
         scores = kept * naive.scores(proposal.x_score, proposal.uses_residual, t, r, distance, cell)
-        rows, packed = keys & tails.ROW_BITS, (keys >> 16 << 15).view(np.float32)
+        rows, packed = keys & scoring.ROW_BITS, (keys >> 16 << 15).view(np.float32)
         assert_array_equal(np.sort(rows), np.arange(250))
         assert (np.diff(packed) >= 0).all()
         assert_allclose(packed, scores[rows], rtol=2**-8 + 1e-5)  # 8 bits of mantissa
-        assert facts[tails.SCORE_SUM] == pytest.approx(scores.sum(), rel=1e-5)
+        assert facts[scoring.SCORE_SUM] == pytest.approx(scores.sum(), rel=1e-5)
 
 
 # Once whitened, a fifth of the rows is not far out and has a Gaussian's kurtosis. It shows as skew.
@@ -246,7 +247,7 @@ def test_the_reported_pull_is_that_of_a_refit_without_the_tail(name, count):
     assert best[tails.RANK] == tails.GROSS
     direction, kind, uses_residual, _ = chosen[k]
     cut = int(best[tails.COUNT])
-    rest = search.keys[0, k, : n - cut] & tails.ROW_BITS
+    rest = search.keys[0, k, : n - cut] & scoring.ROW_BITS
     t, r = search.T[0, direction, rest], search.lines[0, RESIDUAL, rest]
     # Cutting by residual narrows the rest, and the null says by how much.
     shrink = tail_laws()[kind, uses_residual, tails.REST_VARIANCE]

@@ -9,8 +9,8 @@ from numpy.typing import NDArray
 
 from ..kernels import directions as along
 from ..kernels import moments
-from ..kernels.shape import NOISE_SKEW, TAME_CUTOFF
 from ..kernels.scores import CELL, DISTANCE, NOTHING, PROJECTION
+from ..kernels.shape import NOISE_SKEW, TAME_CUTOFF
 from ..kernels.tails import GROSS, NO_CUT, RANK
 from ..rounds import Round
 from ..sources.base import Block, Source, frozen
