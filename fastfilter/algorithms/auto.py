@@ -69,20 +69,21 @@ def search(model: Model, X: NDArray, y: NDArray, sizes: NDArray, eps: float | No
         if not np.count_nonzero(active):
             break
         state.cut(active, number)
+        rough = active & ~state.gaussian
         # On a rough table, a cut by x alone can leave a cluster of large residuals in charge.
-        if np.count_nonzero(active & ~state.gaussian):
+        if np.count_nonzero(rough):
             blind = (rank == GROSS) & ~(state.gaussian | _USES_RESIDUAL[state.proposal(number)])
             state.take_back(blind, state.set_aside(blind, 0, ASIDE_SHARE), ASIDE_CUTOFF)
         state.refit(active)
-        # A subtle pull is evidence only where the rest of the rows look Gaussian. Elsewhere the
+        # A subtle pull is evidence only if the rows look Gaussian before or after. Elsewhere the
         # search ends, and only a cut by residual stays, as a start for readmission.
-        ended = active & ~state.gaussian & (rank < GROSS)
+        ended = rough & ~state.gaussian & (rank < GROSS)
         if np.count_nonzero(ended):
             by_x = ~_USES_RESIDUAL[state.proposal(number)]
             if number == 0:  # a first cut by residual may only have begun to unmask a gross group
                 ended &= by_x
             state.undo(ended & by_x, number)
-            state.gaussian &= ~ended
+            state.gaussian &= ~ended  # whatever the refit made of them
             active = active & ~ended
             if not np.count_nonzero(active):
                 break

@@ -43,6 +43,14 @@ def regress(
     `whole` says that the sample is the source itself, with each row as often as its weight, so
     that nothing is left to confirm.
     """
+    with serial_blas() if source.shape[1] < THREADED_COLUMNS else nullcontext():
+        model, rounds = _filter(source, rows, total, whole, settings)
+        return finish(model, 0, source, rounds)
+
+
+def _filter(
+    source: Source, rows: NDArray, total: float, whole: bool, settings: Settings
+) -> tuple[Model, list[Round]]:
     eps, fit_intercept, alpha = settings
     X, y = source.take(rows)
     sample = frozen(X[None]), frozen(y[None]), np.array([len(rows)])
@@ -54,8 +62,7 @@ def regress(
         least_squares.fit_all_rows(model, source)
     else:
         sample_alpha = alpha * len(rows) / total if alpha else None
-        with serial_blas() if X.shape[1] < THREADED_COLUMNS else nullcontext():
-            state = auto.fit_samples(*sample, eps, fit_intercept, sample_alpha, final=whole)
+        state = auto.fit_samples(*sample, eps, fit_intercept, sample_alpha, final=whole)
         model, rounds = state.model, auto.rounds(state, 0, rows)
         in_memory = isinstance(source, MemorySource)
         if whole:
@@ -67,7 +74,7 @@ def regress(
             del state, sample, X  # the sample's arrays are large beside one block
             model.set_ridge(alpha)
             auto.confirm(model, source, fences, afresh=not in_memory)
-    return finish(model, 0, source, rounds)
+    return model, rounds
 
 
 def finish(model: Model, g: int, source: Source, rounds: list[Round]) -> Solution:

@@ -1,10 +1,15 @@
 """Which rows a search looks at, and what weights mean for that."""
 
+from functools import lru_cache
+
 import numpy as np
 from numpy.typing import NDArray
 
 from ..kernels.scores import MAX_ROWS
+from ..sources.base import frozen
 
+# With 2,048 rows, the tests began to miss subtle groups.
+SMALLEST_SAMPLE = 2560
 # Whole-number weights with a mean up to this count repeated rows. Larger ones are survey weights,
 # and reading those as repeats would overstate the evidence against every row.
 LARGEST_MEAN_COUNT = 8.0
@@ -14,7 +19,7 @@ NEGLIGIBLE_WEIGHT = 0.1
 
 def sample_size(d: int) -> int:
     """Eighty rows a column find subtle groups. Past 66 columns, fewer keep the search cheap."""
-    return min(max(2560, min(80 * (d + 1), 5000 + 6 * d)), MAX_ROWS)
+    return min(max(SMALLEST_SAMPLE, min(80 * (d + 1), 5000 + 6 * d)), MAX_ROWS)
 
 
 def are_counts(weight: NDArray) -> bool:
@@ -44,8 +49,16 @@ def positions(total: float, size: int, random_state: object) -> NDArray:
     return edges[:-1] + (draws * (edges[1:] - edges[:-1])).astype(np.intp)
 
 
+@lru_cache(maxsize=8)
+def _seeded_positions(n: int, size: int, seed: int) -> NDArray:
+    """Fits in a loop often share a shape, and drawing is 4% of a fit of 5,000 x 10."""
+    return frozen(positions(n, size, seed))
+
+
 def sample_rows(n: int, weight: NDArray | None, size: int, random_state: object) -> NDArray:
     """Sorted row numbers. Counts give the rows that repeating them would have given."""
+    if weight is None and isinstance(random_state, int):
+        return _seeded_positions(n, size, random_state)
     if weight is None:
         return positions(n, size, random_state)
     ends = votes(weight).cumsum()
