@@ -54,9 +54,7 @@ def peers():
     warm = make_problem("50000x5")
     for method in METHODS.values():
         method(warm.X, warm.y)
-    print(
-        "| Shape | Time | Gram matrices | Huber | RANSAC | `lstsq` | Error | Huber's | RANSAC's |"
-    )
+    print("| Shape | Time | Grams | Huber | RANSAC | `lstsq` | Error | Huber's | RANSAC's |")
     print("|---" * 9 + "|")
     figure, axes = plt.subplots(figsize=(7, 4), layout="constrained")
     found = {name: [] for name in METHODS}
@@ -64,8 +62,8 @@ def peers():
         problem = make_problem(shape, attack="cloud", leverage=10, pull=30, random_state=SEED)
         times, errors = zip(*(measure(method, problem) for method in METHODS.values()), strict=True)
         gram = best_seconds(partial(np.matmul, problem.X.T, problem.X), 5)
-        cells = [shape.replace("x", " × "), f"{times[0] * 1e3:.3g} ms", f"{times[0] / gram:.1f}"]
-        cells += [f"{other / times[0]:.3g}×" for other in times[1:]]
+        cells = [shape.replace("x", " x "), f"{times[0] * 1e3:.3g} ms", f"{times[0] / gram:.1f}"]
+        cells += [f"{other / times[0]:.3g}" for other in times[1:]]
         cells += [f"{error:.2f}" for error in errors[:3]]
         print("| " + " | ".join(cells) + " |", flush=True)
         for name, seconds, error in zip(METHODS, times, errors, strict=True):

@@ -1,0 +1,37 @@
+"""Ridge has scikit-learn's meaning at every shape, and stays robust."""
+
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose
+from sklearn.linear_model import Ridge
+
+from fastfilter import fit
+
+
+def table(n, d):
+    rng = np.random.default_rng(0)
+    X = rng.standard_normal((n, 5)) @ rng.standard_normal((5, d)) + rng.standard_normal((n, d))
+    return X + 3, X[:, :5].sum(axis=1) + rng.standard_normal(n)
+
+
+@pytest.mark.parametrize("fit_intercept", [True, False])
+@pytest.mark.parametrize(("n", "d"), [(300, 10), (4000, 10), (60, 60), (50, 200), (80, 6000)])
+def test_without_filtering_it_is_ridge(n, d, fit_intercept):
+    X, y = table(n, d)
+    expected = Ridge(alpha=30, fit_intercept=fit_intercept).fit(X, y)
+    result = fit(X, y, eps=0, alpha=30, fit_intercept=fit_intercept)
+    assert_allclose(result.coef, expected.coef_, atol=1e-7)
+    assert result.intercept == pytest.approx(expected.intercept_, abs=1e-5)
+
+
+@pytest.mark.parametrize(
+    ("n", "d", "alpha"), [(300, 10, 30), (200, 300, 3000), (200, 1500, 15_000)]
+)
+def test_gross_errors_are_flagged_and_the_weights_give_the_fit(n, d, alpha):
+    X, y = table(n, d)
+    y[: n // 10] += 200
+    result = fit(X, y, alpha=alpha)
+    assert not result.inliers[: n // 10].any()
+    assert result.inliers[n // 10 :].mean() > 0.9
+    expected = Ridge(alpha=alpha).fit(X, y, sample_weight=result.weights)
+    assert_allclose(result.coef, expected.coef_, atol=1e-7)
