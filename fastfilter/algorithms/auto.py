@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from ..kernels import directions as along
 from ..kernels import moments
-from ..kernels.scores import CELL, DISTANCE, NOTHING, PROJECTION
+from ..kernels.scores import CELL, DISTANCE, NOTHING, PROJECTION, SLANT
 from ..kernels.shape import NOISE_SKEW, TAME_CUTOFF
 from ..kernels.tails import GROSS, NO_CUT, RANK
 from ..rounds import Round
@@ -32,6 +32,7 @@ PROPOSALS = (
     Proposal("skew in x", along.SKEW_NOISY, PROJECTION, False, False),
     Proposal("principal axis", along.AXIS, PROJECTION, False, False),
     Proposal("fitted value", along.FIT, PROJECTION, False, False),
+    Proposal("cluster in x and residual", along.SKEW_NOISY, SLANT, False, True),
 )
 _PROPOSALS = np.array([proposal[1:] for proposal in PROPOSALS], np.intp)
 _USES_RESIDUAL = np.array([proposal.uses_residual for proposal in PROPOSALS])

@@ -6,7 +6,16 @@ from numpy.typing import NDArray
 
 from .jit import kernel, subkernel
 from .moments import CUTOFF, KNEE, SCALE
-from .scores import DIRECTION, PROJECTION, R_CENTRE, ROW_BITS, USES_RESIDUAL, X_CENTRE, X_SCORE
+from .scores import (
+    DIRECTION,
+    PROJECTION,
+    R_CENTRE,
+    ROW_BITS,
+    SLANT,
+    USES_RESIDUAL,
+    X_CENTRE,
+    X_SCORE,
+)
 from .shape import ROUGH_CUTOFF, ROUGH_KNEE
 from .tails import APART, COUNT, PROPOSAL, SMALL_TABLE, THRESHOLD
 from .whiten import LEVERAGE
@@ -47,7 +56,8 @@ def cut(
 
     Lines 0 and 1 of a fence are linear forms, whose product is the score. Line 2 is the bound on
     it, and whether a gap set the group apart. Line 3 is the form of the direction tested. A score
-    of distance is no such product: its bound is negative, and limits the leverage.
+    of distance is no such product: its bound is negative, and limits the leverage. A cut on a
+    slant leaves no fence.
     """
     p, m = root.shape[1], keys.shape[2]
     for g in range(len(active)):
@@ -58,7 +68,7 @@ def cut(
             row = keys[g, k, position] & ROW_BITS
             kept[g, row], cut_in[g, row] = 0.0, number
         fence, kind = fences[g, number], proposals[k, X_SCORE]
-        fence[2, 0] = best[g, THRESHOLD] if kind <= PROJECTION else -1.0
+        fence[2, 0] = best[g, THRESHOLD] if kind <= PROJECTION else -1.0 * (kind != SLANT)
         fence[2, 1] = best[g, APART]
         for j in range(p):
             along = V[g, proposals[k, DIRECTION], j]

@@ -4,6 +4,8 @@ A key packs a score's leading 16 bits above its row's number, so numpy's vectori
 32-bit integers does the work of an argsort. Scores that share those bits are never split.
 """
 
+import math
+
 import numpy as np
 from numpy.typing import NDArray
 
@@ -16,7 +18,7 @@ ROW_BITS = np.uint32(MAX_ROWS - 1)
 # A proposal is a line of `proposals`: the direction t in which its pull is measured, how it
 # scores x, whether it multiplies that by |r|, and whether t was tuned on the residuals.
 DIRECTION, X_SCORE, USES_RESIDUAL, TUNED = range(4)
-NOTHING, PROJECTION, DISTANCE, CELL = range(4)
+NOTHING, PROJECTION, DISTANCE, CELL, SLANT = range(5)
 # How a score was made, in `centres[g, k]`: the centres of t and r, and the sum of the scores.
 X_CENTRE, R_CENTRE, SCORE_SUM = range(3)
 SCORE_FACTS = 3
@@ -39,6 +41,23 @@ def bulk_centre(values: NDArray, kept: NDArray) -> np.float32:
     return centre
 
 
+@subkernel
+def most_skewed(t: NDArray, r: NDArray, out: NDArray) -> None:
+    """Write the unit mix of t and r with the largest third moment."""
+    ttt = ttr = trr = rrr = np.float32(0.0)
+    for i in range(len(t)):
+        tt, rr = t[i] * t[i], r[i] * r[i]
+        ttt, ttr, trr, rrr = ttt + tt * t[i], ttr + tt * r[i], trr + t[i] * rr, rrr + rr * r[i]
+    a, b = np.float64(ttt + trr), np.float64(ttr + rrr)
+    for _ in range(4):  # tensor power iteration in the plane
+        aa, ab, bb = a * a, 2.0 * a * b, b * b
+        a, b = aa * ttt + ab * ttr + bb * trr, aa * ttr + ab * trr + bb * rrr
+        length = math.sqrt(a * a + b * b) + 1e-30
+        a, b = a / length, b / length
+    for i in range(len(t)):
+        out[i] = np.float32(a) * t[i] + np.float32(b) * r[i]
+
+
 @kernel
 def score_rows(
     active: NDArray,
@@ -49,7 +68,7 @@ def score_rows(
     centres: NDArray,
     keys: NDArray,
 ) -> None:
-    """Fill `keys`."""
+    """Fill `keys`. The last line of T is scratch."""
     m, one = Z.shape[2], np.float32(1.0)
     for g in range(len(active)):
         if not active[g]:
@@ -63,7 +82,11 @@ def score_rows(
             )
             t, key = T[g, proposals[k, DIRECTION]], keys[g, k]
             source = t if kind == PROJECTION else lines[g, EXTREME] if kind == CELL else leverage
-            centre = np.float32(bulk_centre(t, kept) if kind == PROJECTION else 0.0)
+            if kind == SLANT:
+                source = T[g, -1]
+                most_skewed(t, r, source)
+            projects = kind == PROJECTION or kind == SLANT
+            centre = np.float32(bulk_centre(source, kept) if projects else 0.0)
             total = np.float32(0.0)
             for i in range(m):
                 x = abs(source[i] - centre)

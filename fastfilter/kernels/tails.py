@@ -14,6 +14,7 @@ from .scores import (
     PROJECTION,
     ROW_BITS,
     SCORE_SUM,
+    SLANT,
     TUNED,
     USES_RESIDUAL,
     X_SCORE,
@@ -50,6 +51,8 @@ SMALL_SHARE = 0.16
 # A cut by residual that shrinks the scale by more than the second factor counts as a pull of the
 # first times the excess. Student's t with 3 degrees of freedom stays below it.
 SWAMP_PULL, SWAMP_FREE = 0.7, 1.7
+# A cut on a slant is the last resort, for a cluster that neither x nor the residual shows alone.
+SLANT_MARGIN = 2.0
 # A cut is worth a round if it moves the fit by this part of its squared sampling error.
 MATERIAL = 0.3
 # Cuts that a fence can repeat on unseen rows are preferred to others up to this factor better.
@@ -73,6 +76,8 @@ def rank_cut(
     gaussian: bool,
 ) -> int:
     """What a pull proves, given the limits for Gaussian and for rough tables."""
+    if kind == SLANT:  # honest rows pull when cut on a slant, so only a large pull counts
+        return GROSS if pull > SLANT_MARGIN * rough else NO_CUT
     if share >= LARGE_SHARE:
         return GROSS if pull > rough * (1.0 if gap else LARGE_MARGIN) else NO_CUT
     if pull > rough:
@@ -177,6 +182,8 @@ def search_tails(
         r, room = lines[g, RESIDUAL], int(fit[g, ROWS] - least_rows[g])
         for k in range(len(proposals)):
             proposal, total = proposals[k], centres[g, k, SCORE_SUM]
+            if proposal[X_SCORE] == SLANT and best[g, RANK] == GROSS:
+                continue
             law, t = null[proposal[X_SCORE], proposal[USES_RESIDUAL]], T[g, proposal[DIRECTION]]
             scan_tail(proposal, law, keys[g, k], total, t, r, fit[g], room, gaussian[g], found)
             if found[RANK] == NO_CUT or found[RANK] < best[g, RANK]:

@@ -39,7 +39,7 @@ def tail_laws() -> NDArray:
 
     at = ((1 - share) * len(normal)).astype(int)
     trimmed = (normal**2).cumsum()[at] / (at + 1) / (normal**2).mean()
-    laws = np.ones((4, 2, 3, CELLS))
+    laws = np.ones((5, 2, 3, CELLS))
     laws[..., GAUSSIAN_PULL, :] = GAUSSIAN_RATE * share * np.log(1 / share)
     laws[:, 0, HEAVY] = heavy(normal, HONEST_PART)
     laws[:, 1, HEAVY] = heavy(normal, HONEST_PART_WITH_RESIDUAL)

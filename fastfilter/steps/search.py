@@ -37,7 +37,14 @@ class Search:
         self.model, self.sizes, self.proposals = model, sizes, proposals
         # One allocation, which the allocator keeps for the next fit. It returns several smaller
         # ones to the system, and their page faults cost as much as the arithmetic.
-        heights = (2 * (d + 2), d + 1, d + 1, whiten.LINES, directions.DIRECTIONS, len(proposals))
+        heights = (
+            2 * (d + 2),
+            d + 1,
+            d + 1,
+            whiten.LINES,
+            directions.DIRECTIONS + 1,
+            len(proposals),
+        )
         slab, parts = np.empty((problems * sum(heights), m), np.float32), []
         for height in heights:
             parts.append(slab[: problems * height].reshape(problems, height, m))
