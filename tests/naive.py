@@ -3,7 +3,7 @@
 import numpy as np
 
 from fastfilter.kernels.directions import CLIP, SHIFT
-from fastfilter.kernels.scores import CELL, DISTANCE, NOTHING, PROJECTION
+from fastfilter.kernels.scores import CELL, DISTANCE, NOTHING, PROJECTION, SLANT
 from fastfilter.kernels.sweep import FAR_DOUBT
 
 
@@ -65,7 +65,8 @@ def gradient_direction(z, r):
 
 def scores(kind, uses_residual, t, r, distance, cell):
     """t and r come centred."""
-    x = {NOTHING: np.ones(len(t)), PROJECTION: np.abs(t), DISTANCE: distance, CELL: cell}[kind]
+    x = {NOTHING: np.ones(len(t)), PROJECTION: np.abs(t), DISTANCE: distance, CELL: cell}
+    x = x[PROJECTION if kind == SLANT else kind]
     return x * np.abs(r) if uses_residual else x
 
 

@@ -141,3 +141,15 @@ def test_a_long_natural_tail_is_not_cut_away(shape):
         X = rng.standard_normal((1000, 3))
         flagged.append(1 - fit(X, X[:, 0] + rng.lognormal(0, shape, 1000)).inliers.mean())
     assert np.mean(flagged) < 0.06
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_a_cluster_that_neither_x_nor_the_residual_shows_alone(seed):
+    rng = np.random.default_rng(seed)
+    X, noise = rng.standard_normal((5000, 10)), rng.standard_normal(5000)
+    X[:1000] *= 0.7
+    X[:1000, 0] += 2.4
+    noise[:1000] = 10
+    result = fit(X, X @ rng.standard_normal(10) + noise)
+    assert not result.inliers[:1000].any()
+    assert result.inliers[1000:].mean() > 0.95

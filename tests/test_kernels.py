@@ -202,7 +202,7 @@ def test_power_iteration_reaches_the_top_eigenvector(n, d):
     top = naive.gradient_direction(z, search.lines[0, RESIDUAL].astype(float))
     assert abs(top @ V[directions.GRADIENT, 1:]) == pytest.approx(1, abs=1e-4)
     assert_allclose(np.linalg.norm(V, axis=1), 1, 1e-5)
-    assert_allclose(search.T[0], V[:, 1:] @ z.T, atol=1e-4)
+    assert_allclose(search.T[0, :-1], V[:, 1:] @ z.T, atol=1e-4)
 
 
 def test_sorted_keys_hold_every_row_once_under_its_score():
@@ -212,7 +212,8 @@ def test_sorted_keys_hold_every_row_once_under_its_score():
     cell = np.abs(naive.standard_rows(X, y)[:, 1:-1]).max(1)
     for k, proposal in enumerate(auto.PROPOSALS):
         keys, facts = search.keys[0, k], search.centres[0, k]
-        t = search.T[0, proposal.direction] - facts[scoring.X_CENTRE]
+        line = -1 if proposal.x_score == scoring.SLANT else proposal.direction
+        t = search.T[0, line] - facts[scoring.X_CENTRE]
         r = search.lines[0, RESIDUAL] - facts[scoring.R_CENTRE]
         scores = kept * naive.scores(proposal.x_score, proposal.uses_residual, t, r, distance, cell)
         rows, packed = keys & scoring.ROW_BITS, (keys >> 16 << 15).view(np.float32)

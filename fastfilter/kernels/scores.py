@@ -85,7 +85,7 @@ def score_rows(
             if kind == SLANT:
                 source = T[g, -1]
                 most_skewed(t, r, source)
-            projects = kind == PROJECTION or kind == SLANT
+            projects = kind in (PROJECTION, SLANT)
             centre = np.float32(bulk_centre(source, kept) if projects else 0.0)
             total = np.float32(0.0)
             for i in range(m):
