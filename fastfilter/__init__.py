@@ -3,16 +3,16 @@
 from importlib import import_module
 from typing import Any
 
-from .api import fit, load
-from .result import Result
-from .rounds import Round
+from .api.regression import fit, load
+from .results.result import Result
+from .support.rounds import Round
 
 # Loaded on first use, so that `fit` alone starts quickly. Each name maps to its module.
 _LAZY = {
     "datasets": "datasets",
-    "robust_mean": "estimates",
-    "robust_covariance": "estimates",
-    "fit_groups": "groups",
+    "robust_mean": "api.estimates",
+    "robust_covariance": "api.estimates",
+    "fit_groups": "api.groups",
     "fit_formula": "adapters.formula",
     "FilterRegressor": "adapters.sklearn",
     "FilterCovariance": "adapters.sklearn",

@@ -7,8 +7,8 @@ from concurrent.futures import CancelledError
 import pytest
 from threadpoolctl import threadpool_info, threadpool_limits
 
-from fastfilter import threads
-from fastfilter.threads import parallel_map, serial_blas
+from fastfilter.support import threads
+from fastfilter.support.threads import parallel_map, serial_blas
 
 # Only a broken pool waits this long.
 PATIENCE = 30

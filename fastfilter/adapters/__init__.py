@@ -1,1 +1,1 @@
-"""Thin layers between other libraries and `fit`. Each imports its library lazily."""
+"""scikit-learn estimators and formulas, as thin layers over the public calls."""

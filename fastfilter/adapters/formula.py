@@ -5,12 +5,11 @@ from typing import Any
 
 import numpy as np
 
-from .. import validation
-from ..api import fit
-from ..inputs import Inputs, read_vector
-from ..result import Result
-from ..schema import Recipe, Schema
-from . import design, frames
+from ..api.regression import fit
+from ..inputs import design, frames, validation
+from ..inputs.reading import Inputs, read_vector
+from ..inputs.schema import Recipe, Schema
+from ..results.result import Result
 
 
 def fit_formula(

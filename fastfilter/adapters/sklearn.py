@@ -8,9 +8,9 @@ from sklearn.base import BaseEstimator, RegressorMixin
 from sklearn.covariance import EmpiricalCovariance
 from sklearn.utils.validation import check_is_fitted, column_or_1d, validate_data
 
-from .. import validation
-from ..api import fit
-from ..inputs import read_vector
+from ..api.regression import fit
+from ..inputs import validation
+from ..inputs.reading import read_vector
 
 # The scorer ignores this share of the rows: as many as the default fit survives.
 TRIMMED = 0.4
@@ -89,7 +89,7 @@ class FilterCovariance(EmpiricalCovariance):
         self.store_precision = store_precision
 
     def fit(self, X: Any, y: Any = None) -> Self:
-        from ..estimates import robust_covariance
+        from ..api.estimates import robust_covariance
 
         X = validate_data(self, X, ensure_min_samples=2, ensure_all_finite=False)
         validation.check_finite(X, "X", list(getattr(self, "feature_names_in_", ())))

@@ -12,10 +12,10 @@ from ..kernels import moments
 from ..kernels.scores import CELL, DISTANCE, NOTHING, PROJECTION, SLANT
 from ..kernels.shape import NOISE_SKEW, TAME_CUTOFF
 from ..kernels.tails import GROSS, NO_CUT, RANK
-from ..rounds import Round
 from ..sources.base import Block, Source, frozen
 from ..steps.model import Model
 from ..steps.search import Proposal, Search
+from ..support.rounds import Round
 
 PROPOSALS = (
     Proposal("residual", along.RESIDUAL_PULL, NOTHING, True, True),

@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 
+from ..inputs.validation import MAX_COLUMNS
 from ..kernels.moments import NOISE
 from ..kernels.units import INVERSE_SPREAD
 from ..sources.memory import MemorySource
@@ -12,7 +13,6 @@ from ..steps.kept import Kept, check_width
 from ..steps.loop import DEFAULT_EPS, run_filter
 from ..steps.sampling import LARGEST_MEAN_COUNT, are_counts, sample_rows, sample_size
 from ..steps.whitening import known_whitener
-from ..validation import MAX_COLUMNS
 from . import covariance as covariance_filter
 from . import residual, unknown_covariance, yx
 from .regression import Settings, Solution, finish, regress

@@ -8,11 +8,11 @@ from numpy.typing import NDArray
 
 from ..kernels.moments import CUTOFF, NOISE
 from ..kernels.units import INVERSE_SPREAD, INVERSE_WILD, WILD_MAGNITUDE
-from ..rounds import Round
 from ..sources.base import Source, frozen
 from ..sources.memory import MemorySource
 from ..steps.model import Model
-from ..threads import serial_blas
+from ..support.rounds import Round
+from ..support.threads import serial_blas
 from . import auto, least_squares
 
 # BLAS threads speed up a search from this many columns. Below it they cost more than they save,

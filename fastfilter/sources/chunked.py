@@ -11,8 +11,8 @@ from dask.callbacks import Callback
 from dask.delayed import Delayed
 from numpy.typing import NDArray
 
-from ..progress import stage
-from ..threads import one_thread
+from ..support.progress import stage
+from ..support.threads import one_thread
 from .base import Block
 from .memory import MemorySource, dense, row_blocks
 

@@ -7,8 +7,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from ..progress import counted
-from ..threads import parallel_map
+from ..support.progress import counted
+from ..support.threads import parallel_map
 from .base import Block, frozen
 
 # Cells in a block. 4 MB of float64 outweighs a thread hand-over, and a converted copy stays small.

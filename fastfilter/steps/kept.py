@@ -9,9 +9,9 @@ from numpy.typing import NDArray
 
 from ..kernels import forms
 from ..kernels.units import CENTRE, INVERSE_SPREAD, INVERSE_WILD, WILD_MAGNITUDE
-from ..rounds import Round
 from ..sources.base import Block, frozen
 from ..sources.memory import MemorySource
+from ..support.rounds import Round
 from .eigen import top_eigenpair
 from .model import TILE_ROWS, Model, NotFiniteError
 from .sampling import sample_rows, sample_size

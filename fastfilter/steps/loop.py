@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ..kernels.excess import HONEST_PART, heaviest_tail
-from ..rounds import Round
+from ..support.rounds import Round
 from .kept import Kept
 from .laws import GRID, Law
 

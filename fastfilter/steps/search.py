@@ -8,8 +8,8 @@ from numpy.typing import NDArray
 from ..kernels import cuts, directions, scores, shape, tails, whiten
 from ..kernels.moments import SCALE, WEIGHT
 from ..kernels.units import INVERSE_SPREAD
-from ..rounds import Round
 from ..sources.base import Block, frozen
+from ..support.rounds import Round
 from .model import Model
 from .nulls import tail_laws
 

@@ -24,7 +24,7 @@ def split_off(X: Any, groups: Any) -> tuple[Any, list[str] | None]:
         return groups, None
     if library_of(X) not in FRAME_LIBRARIES:
         raise TypeError(f"groups={groups!r} names a column, but X is not a frame in memory")
-    from .adapters import frames
+    from . import frames
 
     columns = frames.columns_of(X, "X")
     labels = frames.select(columns, [groups], "X")[groups].to_native()
@@ -34,7 +34,7 @@ def split_off(X: Any, groups: Any) -> tuple[Any, list[str] | None]:
 def read_labels(groups: Any, n: int) -> NDArray:
     """One label a row. Several columns make tuples."""
     if library_of(groups) in FRAME_LIBRARIES:
-        from .adapters import frames
+        from . import frames
 
         columns = []
         for column in frames.columns_of(groups, "groups").values():

@@ -9,10 +9,10 @@ import narwhals as nw
 import numpy as np
 from numpy.typing import NDArray
 
-from ..schema import Labels, listing
 from ..sources.memory import row_blocks
-from ..threads import parallel_map
-from ..validation import FRAME_LIBRARIES, as_numbers, is_number, library_of
+from ..support.threads import parallel_map
+from .schema import Labels, listing
+from .validation import FRAME_LIBRARIES, as_numbers, is_number, library_of
 
 # Cells that are transposed at a time, so that the rows being written stay in the L2 cache.
 TILE_CELLS = 1 << 16

@@ -9,13 +9,14 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from . import grouping, prediction
+from ...inputs import grouping
+from ...inputs.schema import listing
+from ...inputs.validation import check_finite
+from ...results import prediction
+from ...results.result import Result
+from ...sources.memory import dense, row_blocks
+from ...support.rounds import Frozen
 from .problems import Problems
-from .result import Result
-from .rounds import Frozen
-from .schema import listing
-from .sources.memory import dense, row_blocks
-from .validation import check_finite
 
 # A fit in a batch and the same fit alone agree to about 1e-13, and to this if ill-conditioned.
 SAME_FIT = 1e-6
@@ -148,7 +149,7 @@ class GroupResult(Frozen):
         if schema.library is None:
             layout = [(name, column.dtype) for name, column in columns.items()]
             return np.asarray(np.rec.fromarrays(list(columns.values()), layout))
-        from .adapters.frames import to_table
+        from ...inputs.frames import to_table
 
         if schema.library != "pandas" and self.groups.dtype == object:
             columns[self._kind] = grouping.of_one_type(self.groups).repeat(len(terms))

@@ -8,17 +8,19 @@ import dask.array as da
 import numpy as np
 from numpy.typing import NDArray
 
-from .. import validation
-from ..algorithms.regression import Settings, Solution, regress
-from ..api import fit
-from ..result import Result
-from ..schema import Schema
-from ..sources.base import Block
-from ..sources.chunked import ChunkedSource
-from ..steps.model import NotFiniteError
-from ..steps.sampling import positions, sample_size, votes, weight_unit
-from .dask_parts import Census, Tally, align, is_frame, joined, read_chunk, take_census
-from .dask_result import build_lazy_result
+from ...algorithms.regression import Settings, Solution, regress
+from ...inputs import validation
+from ...inputs.options import Options
+from ...inputs.reading import Inputs
+from ...inputs.schema import Schema
+from ...results.result import Result
+from ...sources.base import Block
+from ...sources.chunked import ChunkedSource
+from ...steps.model import NotFiniteError
+from ...steps.sampling import positions, sample_size, votes, weight_unit
+from ..single import fit_inputs
+from .parts import Census, Tally, align, is_frame, joined, read_chunk, take_census
+from .result import build_lazy_result
 
 
 def _describe(X: Any, y: Any) -> tuple[int, Schema]:
@@ -48,28 +50,25 @@ def _trust_all(block: Block) -> int:
     return 0
 
 
-def _interpolate(source: ChunkedSource, weight: Any, settings: Settings) -> Solution:
+def _interpolate(source: ChunkedSource, weight: Any, options: Options) -> Solution:
     """No more rows have weight than there are coefficients, so they can all come here."""
     rows = np.arange(source.shape[0]) if weight is None else weight.nonzero()[0].compute()
     own = None if weight is None else weight[rows].compute()
-    eps, fit_intercept, _ = settings
-    result = fit(*source.take(rows), sample_weight=own, eps=eps, fit_intercept=fit_intercept)
+    result = fit_inputs(Inputs(*source.take(rows), own, Schema()), options)
     source.sweep(_trust_all, max)
     return Solution(result.coef, result.intercept, result.scale, (), [])
 
 
-def fit_chunks(
-    X: Any,
-    y: Any,
-    sample_weight: Any,
-    eps: float | None,
-    fit_intercept: bool,
-    alpha: float,
-    missing: str,
-    random_state: Any,
-) -> Result:
+def fit_chunks(X: Any, y: Any, sample_weight: Any, options: Options) -> Result:
+    """Runs on whatever scheduler or client is active, and draws the sample that memory would."""
+    if options.by_paper:
+        raise ValueError(
+            'Dask input needs method="auto" and no covariance: the paper\'s methods keep every '
+            "row in memory, so call .compute() on X and y for them"
+        )
+    eps, fit_intercept, alpha, _, _, missing, random_state = options
     (d, schema), drop = _describe(X, y), missing == "drop"
-    schema = schema._replace(fit_intercept=bool(fit_intercept), alpha=float(alpha), missing=missing)
+    schema = schema._replace(fit_intercept=fit_intercept, alpha=alpha, missing=missing)
     parts, lengths = align(X, y, sample_weight)
     # Plain arrays need no census: the passes notice a bad cell.
     plain = schema.library is None and X.dtype.kind in "fiub" and sample_weight is None
@@ -97,7 +96,7 @@ def fit_chunks(
     settings = Settings(eps, schema.fit_intercept, alpha / unit)
     try:
         if present <= d + schema.fit_intercept and not alpha:
-            solution = _interpolate(source, weight, settings)
+            solution = _interpolate(source, weight, options)
         else:
             rows = _sample_rows(n, weight, sample_size(d), random_state)
             solution = regress(source, rows, total, weight is None and len(rows) == n, settings)

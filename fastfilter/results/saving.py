@@ -13,11 +13,11 @@ import numpy as np
 from numpy.lib.npyio import NpzFile
 from numpy.typing import NDArray
 
+from ..inputs.schema import Labels, Recipe, Schema, Variable
+from ..support.rounds import Round
 from .evidence import Findings
 from .inference import Inference
 from .outliers import Diagnostics
-from .rounds import Round
-from .schema import Labels, Recipe, Schema, Variable
 
 # The fields of these records are the format: a change to them needs a new number.
 FORMAT = 1

@@ -8,17 +8,17 @@ import dask
 import numpy as np
 from numpy.typing import NDArray
 
-from .. import prediction
-from ..algorithms.auto import CUTOFF
-from ..algorithms.regression import Solution
-from ..api import build_result
-from ..inputs import spread_out
-from ..result import NO_ROWS, Result
-from ..rounds import Round
-from ..schema import Schema
-from ..sources.chunked import ChunkedSource, task
-from ..validation import library_of
-from .dask_parts import Census, Tally, is_frame, joined
+from ...algorithms.auto import CUTOFF
+from ...algorithms.regression import Solution
+from ...inputs.reading import spread_out
+from ...inputs.schema import Schema
+from ...inputs.validation import library_of
+from ...results import prediction
+from ...results.result import NO_ROWS, Result
+from ...sources.chunked import ChunkedSource, task
+from ...support.rounds import Round
+from ..single import build_result
+from .parts import Census, Tally, is_frame, joined
 
 
 def _predict(X: Any, coef: NDArray, intercept: float, schema: Schema) -> Any:

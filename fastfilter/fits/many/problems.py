@@ -6,10 +6,11 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from .api import fit
-from .inputs import Inputs, RowSubset
-from .result import Result
-from .schema import Schema
+from ...inputs.options import Options
+from ...inputs.reading import Inputs, RowSubset
+from ...inputs.schema import Schema
+from ...results.result import Result
+from ..single import fit_inputs
 
 
 @dataclass(frozen=True, eq=False)
@@ -24,7 +25,7 @@ class Problems:
     targets: tuple[str, ...]
     schema: Schema
     index: Any  # of pandas input
-    options: dict[str, Any]  # the keywords of `fit` that all the fits share
+    options: Options
 
     def __len__(self) -> int:
         return self.Y.shape[1] if self.members is None else len(self.members)
@@ -58,4 +59,4 @@ class Problems:
             None if self.index is None else self.index[rows],
             None if len(rows) == len(everyone) else np.isin(everyone, rows),
         )
-        return fit(inputs, None, **self.options | changes)
+        return fit_inputs(inputs, self.options._replace(**changes))

@@ -8,17 +8,17 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from .algorithms import auto
-from .algorithms.least_squares import ILL_CONDITIONED
-from .algorithms.regression import finish
-from .kernels.moments import INFLATION, NOISE
-from .kernels.units import INVERSE_SPREAD
+from ...algorithms import auto
+from ...algorithms.least_squares import ILL_CONDITIONED
+from ...algorithms.regression import finish
+from ...kernels.moments import INFLATION, NOISE
+from ...kernels.units import INVERSE_SPREAD
+from ...sources.base import frozen
+from ...sources.memory import MemorySource, dense_rows
+from ...steps.sampling import sample_size
+from ...support.progress import reporting, stage
+from ...support.threads import parallel_map
 from .problems import Problems
-from .progress import reporting, stage
-from .sources.base import frozen
-from .sources.memory import MemorySource, dense_rows
-from .steps.sampling import sample_size
-from .threads import parallel_map
 
 STATUSES = np.array(["ok", "aliased", "too few rows", "no rows", "failed"])
 OK, ALIASED, TOO_FEW, NO_ROWS, FAILED = range(5)
@@ -81,7 +81,7 @@ def _fit_batch(problems: Problems, fits: Fits, which: NDArray) -> None:
     padded[present], y[present] = rows, problems.Y[rows, targets]
     X = dense_rows(problems.X, padded.ravel()).reshape(*present.shape, -1)
     X[~present] = 0.0
-    settings = problems.options["eps"], schema.fit_intercept, schema.alpha or None
+    settings = problems.options.eps, schema.fit_intercept, schema.alpha or None
     state = auto.fit_samples(frozen(X), frozen(y), sizes, *settings)
 
     model, status = state.model, np.full(len(which), OK)
@@ -128,7 +128,7 @@ def fit_all(problems: Problems) -> Fits:
     fits, options, d = Fits(problems), problems.options, problems.X.shape[1]
     sizes = fits.sizes
     # These are the problems for which `fit` searches every row and needs no further pass.
-    default = options["method"] == "auto" and options["covariance"] is None and options["eps"] != 0
+    default = not options.by_paper and options.eps != 0
     batched = (sizes > 0) & (sizes <= sample_size(d)) & ~_too_few(problems, sizes)
     batched &= default and problems.weight is None
     alone = (sizes > 0) & ~batched

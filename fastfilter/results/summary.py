@@ -6,10 +6,10 @@ from html import escape
 import numpy as np
 from numpy.typing import NDArray
 
+from ..inputs.schema import Schema
 from . import inference
 from .inference import Inference
 from .outliers import FAULTS, Diagnostics
-from .schema import Schema
 
 # Below this many degrees of freedom, an interval rests on a handful of rows.
 FEW_ROWS = 5

@@ -5,14 +5,15 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from . import grouping, validation
-from .batches import STATUSES, fit_all
-from .group_result import GroupResult
-from .inputs import complete_rows, read_matrix, read_vector
-from .problems import Problems
-from .progress import reporting
-from .schema import Schema
-from .validation import FRAME_LIBRARIES, library_of
+from ..fits.many.batches import STATUSES, fit_all
+from ..fits.many.problems import Problems
+from ..fits.many.result import GroupResult
+from ..inputs import grouping, validation
+from ..inputs.options import Options, read_options
+from ..inputs.reading import complete_rows, read_matrix, read_vector
+from ..inputs.schema import Schema
+from ..inputs.validation import FRAME_LIBRARIES, library_of
+from ..support.progress import reporting
 
 
 def fit_groups(
@@ -40,18 +41,7 @@ def fit_groups(
         groups: One hashable label a row, in any order; several columns of them; or the name of
             the column of X that holds them. With `missing="drop"`, a row without one is left out.
     """
-    validation.check_eps(eps)
-    validation.check_alpha(alpha)
-    validation.check_missing(missing)
-    options = {
-        "eps": eps,
-        "fit_intercept": fit_intercept,
-        "alpha": alpha,
-        "method": method,
-        "covariance": covariance,
-        "missing": missing,
-        "random_state": random_state,
-    }
+    options = read_options(eps, fit_intercept, alpha, method, covariance, missing, random_state)
     column = groups if isinstance(groups, str) else None
     groups, others = grouping.split_off(X, groups)
     index = _shared_index(X=X, y=y, groups=groups, sample_weight=sample_weight)
@@ -67,15 +57,15 @@ def fit_groups(
 
 
 def fit_targets(
-    X: Any, Y: Any, *, sample_weight: Any, progress: bool, **options: Any
+    X: Any, Y: Any, sample_weight: Any, options: Options, progress: bool
 ) -> GroupResult:
-    """What `fit` does with a 2-D y, given all its keywords. X is read and checked once."""
-    drop = options["missing"] == "drop"
+    """What `fit` does with a 2-D y. X is read and checked once."""
+    drop = options.missing == "drop"
     index, library = _shared_index(X=X, y=Y, sample_weight=sample_weight), _library(X, Y)
     X, names = read_matrix(X, drop)
     validation.check_shape(*X.shape)
     if library_of(Y) in FRAME_LIBRARIES:
-        from .adapters import frames
+        from ..inputs import frames
 
         Y, targets = frames.to_matrix(Y, "y")
     else:
@@ -103,7 +93,7 @@ def _shared_index(**inputs: Any) -> Any:
             raise TypeError(f"many fits need their rows in memory; call .compute() on {name}")
     if not _library(*inputs.values()):
         return None
-    from .adapters import frames
+    from ..inputs import frames
 
     return frames.shared_index(**inputs)
 
@@ -116,10 +106,10 @@ def _problems(
     targets: tuple[str, ...],
     schema: Schema,
     index: Any,
-    options: dict[str, Any],
+    options: Options,
 ) -> Problems:
     """Bad cells are found here, while rows still have their numbers in the input."""
-    n, drop = len(y), options["missing"] == "drop"
+    n, drop = len(y), options.missing == "drop"
     cells = {"X": X, "y": y}
     if weight is not None:
         weight = cells["sample_weight"] = read_vector(weight, "sample_weight", n, drop)[0]
@@ -136,14 +126,14 @@ def _problems(
         validation.check_some_complete(complete.any(1))
     if weight is not None:
         validation.as_weights(np.nan_to_num(weight), n)  # refuses weights that are all zero
-    seed = options["random_state"]
+    seed = options.random_state
     if not isinstance(seed, int | np.integer):  # indexing must draw the same sample again
-        options = options | {"random_state": int(np.random.default_rng(seed).integers(1 << 63))}
+        options = options._replace(random_state=int(np.random.default_rng(seed).integers(1 << 63)))
     schema = schema._replace(
         library=schema.library if index is None else "pandas",
-        fit_intercept=bool(options["fit_intercept"]),
-        alpha=float(options["alpha"]),
-        missing=options["missing"],
+        fit_intercept=options.fit_intercept,
+        alpha=options.alpha,
+        missing=options.missing,
     )
     return Problems(X, Y, weight, complete, members, targets, schema, index, options)
 

@@ -6,9 +6,9 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from ..sources.memory import dense, row_blocks
 from . import validation
 from .schema import NO_NAMES, Schema
-from .sources.memory import dense, row_blocks
 from .validation import FRAME_LIBRARIES, library_of
 
 
@@ -39,7 +39,7 @@ def read_matrix(
     """X and its column names. `names` picks and orders the columns of a frame."""
     if library_of(X) not in FRAME_LIBRARIES:
         return validation.as_matrix(X, allow_missing), None
-    from .adapters import frames
+    from . import frames
 
     return frames.to_matrix(X, "X", names)
 
@@ -48,7 +48,7 @@ def read_vector(values: Any, name: str, n: int, allow_missing: bool) -> tuple[ND
     """One number a row, and the name that it came under."""
     names = None
     if library_of(values) in FRAME_LIBRARIES:
-        from .adapters import frames
+        from . import frames
 
         values, names = frames.to_matrix(values, name)
     return validation.as_vector(values, name, n, allow_missing), names[0] if names else name
@@ -63,7 +63,7 @@ def read(X: Any, y: Any, sample_weight: Any, missing: str) -> Inputs:
         return Inputs(X, validation.as_vector(y, "y", len(X)), None, NO_NAMES)
     library = next((name for name in map(library_of, (X, y)) if name in FRAME_LIBRARIES), None)
     if library:
-        from .adapters import frames
+        from . import frames
 
         index = frames.shared_index(X=X, y=y, sample_weight=sample_weight)
     X, names = read_matrix(X, drop)

@@ -12,11 +12,11 @@ import numpy as np
 from dask.highlevelgraph import HighLevelGraph
 from numpy.typing import NDArray
 
-from .. import validation
-from ..inputs import RowSubset, complete_rows, read_matrix, read_vector
-from ..sources.chunked import Chunk, persist, task
-from ..threads import one_thread
-from ..validation import library_of
+from ...inputs import validation
+from ...inputs.reading import RowSubset, complete_rows, read_matrix, read_vector
+from ...inputs.validation import library_of
+from ...sources.chunked import Chunk, persist, task
+from ...support.threads import one_thread
 
 
 class Tally(NamedTuple):
@@ -101,7 +101,7 @@ def align(X: Any, y: Any, weight: Any) -> tuple[list[Any], list[int] | None]:
 def _read(drop: bool, part: Any) -> tuple[Any, NDArray, NDArray | None, Any, NDArray | None]:
     X, y, weight = part
     if library_of(X) == "pandas":
-        from . import frames
+        from ...inputs import frames
 
         frames.shared_index(X=X, y=y, sample_weight=weight)
     X, names = read_matrix(X, drop)

@@ -18,11 +18,11 @@ import narwhals as nw
 import numpy as np
 from numpy.typing import NDArray
 
-from ..extras import require
-from ..inputs import complete_rows, spread_out
-from ..schema import Recipe, Variable, listing
-from ..validation import DROP_HINT, FRAME_LIBRARIES, library_of
+from ..support.extras import require
 from . import frames
+from .reading import complete_rows, spread_out
+from .schema import Recipe, Variable, listing
+from .validation import DROP_HINT, FRAME_LIBRARIES, library_of
 
 formulaic = require("formulaic", "formula")
 pd = require("pandas", "formula")

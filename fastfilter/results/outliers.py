@@ -10,10 +10,10 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from .algorithms import auto
+from ..algorithms import auto
+from ..inputs.schema import Variable
+from ..sources.memory import dense, row_blocks
 from .fitted import Fitted, centre_and_spread, find_cutoff
-from .schema import Variable
-from .sources.memory import dense, row_blocks
 
 FAULTS = ("y", "X", "group")
 IN_Y, IN_X, IN_GROUP = range(3)

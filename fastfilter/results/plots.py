@@ -6,9 +6,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from ..extras import require
-from ..outliers import FAULTS, Diagnostics
-from ..rounds import Round
+from ..support.extras import require
+from ..support.rounds import Round
+from .outliers import FAULTS, Diagnostics
 
 plt = require("matplotlib.pyplot", "plot")
 

@@ -7,9 +7,9 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from .algorithms.auto import CUTOFF
-from .sources.memory import dense, row_blocks
-from .threads import parallel_map
+from ..algorithms.auto import CUTOFF
+from ..sources.memory import dense, row_blocks
+from ..support.threads import parallel_map
 
 # No method drops a row for a residual below this many scales.
 LEAST_CUTOFF = 2.0

@@ -8,14 +8,14 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from ..inputs.reading import spread_out
+from ..inputs.schema import NO_NAMES, Labels, Schema, listing
+from ..inputs.validation import check_choice, check_level
+from ..support.rounds import Frozen, Round
 from . import inference, outliers, prediction
 from .evidence import NO_EVIDENCE, Evidence
 from .inference import WaldTest
-from .inputs import spread_out
-from .rounds import Frozen, Round
-from .schema import NO_NAMES, Labels, Schema, listing
 from .summary import Summary, summarise
-from .validation import check_choice, check_level
 
 NO_ROWS = np.empty(0, np.intp)
 PLOTS = ("residuals", "map", "rounds")
@@ -140,13 +140,13 @@ class Result(Frozen):
         if schema.library is None:
             dtype = [(name, column.dtype) for name, column in columns.items()]
             return np.asarray(np.rec.fromarrays(list(columns.values()), dtype))
-        from .adapters.frames import to_table
+        from ..inputs.frames import to_table
 
         return to_table(columns, schema.library, self._evidence.get("labels"))
 
     def plot(self, kind: str | None = None, ax: Any = None) -> Any:
         """Draw "residuals", "map" or "rounds", or by default all three, and return the figure."""
-        from .adapters import plots
+        from . import plots
 
         if kind is not None:
             check_choice(kind, "kind", PLOTS)
@@ -162,7 +162,7 @@ class Result(Frozen):
         if isinstance(findings.diagnostics, str):
             warnings.warn(f"saving without a summary: {findings.diagnostics}", stacklevel=2)
         if not isinstance(findings.labels, Labels | None):
-            from .adapters.frames import plain_labels
+            from ..inputs.frames import plain_labels
 
             findings = findings._replace(labels=plain_labels(findings.labels))
         public = {f.name: getattr(self, f.name) for f in fields(Result) if f.name[0] != "_"}

@@ -6,10 +6,10 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from .algorithms.least_squares import ALIASED
+from ..algorithms.least_squares import ALIASED
+from ..kernels.moments import ROUNDING
+from ..steps.sampling import are_counts
 from .fitted import Fitted, centre_and_spread, find_cutoff
-from .kernels.moments import ROUNDING
-from .steps.sampling import are_counts
 
 # Rows within this share of the cutoff estimate the density there. Narrower is noisier, and wider
 # reaches into the bulk of Gaussian noise.

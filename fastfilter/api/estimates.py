@@ -7,15 +7,15 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from . import validation
-from .algorithms import covariance as covariance_filter
-from .algorithms import mean as mean_filter
-from .kernels.units import WILD_SPREADS
-from .rounds import Frozen, Round
-from .steps.kept import Kept, check_width
-from .steps.loop import DEFAULT_EPS, run_filter
-from .steps.model import NotFiniteError
-from .steps.whitening import known_whitener
+from ..algorithms import covariance as covariance_filter
+from ..algorithms import mean as mean_filter
+from ..inputs import validation
+from ..kernels.units import WILD_SPREADS
+from ..steps.kept import Kept, check_width
+from ..steps.loop import DEFAULT_EPS, run_filter
+from ..steps.model import NotFiniteError
+from ..steps.whitening import known_whitener
+from ..support.rounds import Frozen, Round
 
 
 @dataclass(frozen=True, eq=False, repr=False)

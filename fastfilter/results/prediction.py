@@ -5,18 +5,18 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from ..inputs.reading import read_matrix
+from ..inputs.schema import Schema
+from ..inputs.validation import check_finite
+from ..sources.memory import dense, row_blocks
+from ..support.threads import parallel_map
 from .inference import Inference, fitted_errors, interval
-from .inputs import read_matrix
-from .schema import Schema
-from .sources.memory import dense, row_blocks
-from .threads import parallel_map
-from .validation import check_finite
 
 
 def read_rows(X: Any, schema: Schema, d: int) -> Any:
     allow_missing = schema.missing == "drop"
     if schema.recipe:
-        from .adapters.design import encode
+        from ..inputs.design import encode
 
         X = encode(schema.recipe, X, allow_missing)
     else:

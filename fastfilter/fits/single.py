@@ -1,86 +1,30 @@
-"""`fit`: validate once, dispatch, build the result."""
+"""One fit of rows that can be sliced: choose the algorithm, run it, and build the result."""
 
 import math
-import os
 import warnings
 from collections.abc import Sequence
-from contextlib import AbstractContextManager, nullcontext
 from dataclasses import replace
-from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from . import validation
-from .algorithms import wide
-from .algorithms.regression import Settings, Solution, regress
-from .evidence import NO_EVIDENCE, Evidence, Findings, LiveEvidence
-from .fitted import Fitted
-from .inputs import Inputs, read, spread_out
-from .result import NO_ROWS, Result
-from .rounds import Round
-from .schema import NO_NAMES, Schema
-from .sources.memory import MemorySource
-from .steps.model import NotFiniteError
-from .steps.sampling import are_counts, sample_rows, sample_size, weight_unit
-from .validation import library_of
+from ..algorithms import wide
+from ..algorithms.regression import Settings, Solution, regress
+from ..inputs import validation
+from ..inputs.options import Options
+from ..inputs.reading import Inputs, spread_out
+from ..inputs.schema import NO_NAMES, Schema
+from ..results.evidence import NO_EVIDENCE, Evidence, LiveEvidence
+from ..results.fitted import Fitted
+from ..results.result import NO_ROWS, Result
+from ..sources.memory import MemorySource
+from ..steps.model import NotFiniteError
+from ..steps.sampling import are_counts, sample_rows, sample_size, weight_unit
+from ..support.rounds import Round
 
 
-def fit(
-    X: Any,
-    y: Any,
-    *,
-    eps: float | None = None,
-    fit_intercept: bool = True,
-    sample_weight: Any = None,
-    alpha: float = 0.0,
-    method: str = "auto",
-    covariance: Any = None,
-    missing: str = "raise",
-    progress: bool = False,
-    random_state: int | np.random.Generator | None = 0,
-) -> Result:
-    """Fit y on X when some rows may be wrong in both.
-
-    Args:
-        X: Shape (n, d), or (n,) for one column: an array, a sparse matrix or a frame of numbers.
-            It is never modified, and the result refers to it for standard errors.
-        y: Shape (n,). With several columns, the result is that of `fit_groups`, one fit a column.
-        eps: An upper bound on the share of bad rows, below 0.5. None needs no tuning, and 0 is
-            plain least squares.
-        fit_intercept: Whether the model has a constant term.
-        sample_weight: Shape (n,), at least 0. Small whole numbers count repeated rows.
-        alpha: The ridge penalty on the squared coefficients, as in scikit-learn's Ridge.
-        method: "auto", or one of the paper's algorithms.
-        covariance: What is known of the covariance of X, for the paper's algorithms.
-        missing: "raise", or "drop" to leave out the rows that have a missing value.
-        progress: Whether to show a progress bar.
-        random_state: Seeds the sample that is searched when there are many rows.
-    """
-    validation.check_eps(eps)
-    validation.check_alpha(alpha)
-    validation.check_missing(missing)
-    keywords: dict[str, Any] = {
-        "eps": eps,
-        "fit_intercept": fit_intercept,
-        "sample_weight": sample_weight,
-        "alpha": alpha,
-        "method": method,
-        "covariance": covariance,
-        "missing": missing,
-        "progress": progress,
-        "random_state": random_state,
-    }
-    if library_of(X) in ("dask", "dask_expr"):
-        from .adapters.dask import fit_dask
-
-        return fit_dask(X, y, **keywords)
-    if _has_many_columns(y):
-        from .groups import fit_targets
-
-        return fit_targets(X, y, **keywords)  # type: ignore[return-value]
-    # A formula has read its own input, and knows more about the columns than a frame would.
-    given = X if isinstance(X, Inputs) else read(X, y, sample_weight, missing)
+def fit_inputs(given: Inputs, options: Options) -> Result:
+    eps, fit_intercept, alpha, method, covariance, missing, random_state = options
     X, y, names = given.X, given.y, given.schema.names
     n, d = X.shape
     if given.sample_weight is None:
@@ -91,12 +35,12 @@ def fit(
         weight = weight / unit
         total, present = float(weight.sum()), int(np.count_nonzero(weight))
     source = MemorySource(X, y, weight)
-    settings = Settings(eps, bool(fit_intercept), alpha / unit)
+    settings = Settings(eps, fit_intercept, alpha / unit)
     try:
         # Overflow is caught below, as a result that is not finite.
-        with _reporting(progress), np.errstate(all="ignore"):
-            if method != "auto" or covariance is not None:
-                from .algorithms.paper import regress_paper
+        with np.errstate(all="ignore"):
+            if options.by_paper:
+                from ..algorithms.paper import regress_paper
 
                 solution = regress_paper(source, method, covariance, settings, random_state)
             elif present <= d + fit_intercept and not alpha:
@@ -114,36 +58,11 @@ def fit(
             raise NotFiniteError
     except NotFiniteError:
         validation.refuse_not_finite(X, y, names)
-    schema = given.schema.with_settings(settings.fit_intercept, float(alpha), method, missing)
+    schema = given.schema.with_settings(settings.fit_intercept, alpha, method, missing)
     fitted = Fitted(X, y, weight, source.used, inliers, *solution[:3], settings.alpha)
     evidence = LiveEvidence(fitted, schema, len(solution.aliased), eps != 0, given.index)
     weights = source.used if unit == 1 else source.used * unit
     return build_result(solution, inliers, weights, schema, evidence, given.complete)
-
-
-def load(path: str | os.PathLike) -> Result:
-    """Read a file that `Result.save` wrote. Nothing in it is executed."""
-    from . import saving
-
-    def build(schema: Schema, findings: Findings, **public: Any) -> Result:
-        return Result(**public, _schema=schema, _evidence=Evidence(findings))
-
-    return saving.read(path, build)
-
-
-def _has_many_columns(y: Any) -> bool:
-    if not hasattr(y, "shape") and library_of(y) not in validation.FRAME_LIBRARIES:
-        y = validation.as_numbers(y, "y", allow_missing=True)
-    shape: tuple[int, ...] = getattr(y, "shape", ())
-    return len(shape) == 2 and shape[1] > 1
-
-
-def _reporting(progress: bool) -> AbstractContextManager:
-    if not progress:
-        return nullcontext()
-    from .progress import reporting
-
-    return reporting(progress)
 
 
 def _interpolate(
@@ -157,7 +76,7 @@ def _interpolate(
             f"{len(rows)} rows cannot check {source.shape[1] + fit_intercept} coefficients, so "
             "outliers cannot be told from the rest. This is the minimum-norm fit of all rows; "
             "set alpha for a robust ridge fit.",
-            stacklevel=3,
+            stacklevel=4,
         )
     source.used[:] = source.weight
     coef, intercept = wide.shortest_fit(*source.take(rows), source.weight[rows], fit_intercept)

@@ -11,15 +11,15 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from .algorithms.regression import Settings, regress
+from ..algorithms.regression import Settings, regress
+from ..inputs.schema import Schema
+from ..inputs.validation import MAX_COLUMNS
+from ..sources.memory import MemorySource, dense
+from ..steps.model import NotFiniteError
+from ..steps.sampling import sample_rows, sample_size
 from .fitted import Fitted
 from .inference import Inference, infer
 from .outliers import Diagnostics, diagnose
-from .schema import Schema
-from .sources.memory import MemorySource, dense
-from .steps.model import NotFiniteError
-from .steps.sampling import sample_rows, sample_size
-from .validation import MAX_COLUMNS
 
 # The witness has a hundredth of the cells, within these bounds: about 1% of the time of a fit.
 WITNESS_CELLS, WITNESS_SHARE = (1 << 13, 1 << 17), 0.01

@@ -1,0 +1,1 @@
+"""The public calls: check the request once, and dispatch."""

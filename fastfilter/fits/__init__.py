@@ -1,0 +1,1 @@
+"""From checked input to a result: one fit, many fits, or a fit on Dask chunks."""

@@ -1,0 +1,1 @@
+"""A fit whose rows stay in Dask chunks."""

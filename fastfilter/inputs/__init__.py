@@ -1,0 +1,1 @@
+"""Reading what users hold, and refusing what cannot be fitted."""

@@ -1,0 +1,1 @@
+"""What a fit returns: inference, explanations, plots and saved files."""
