@@ -46,3 +46,12 @@ jobs:
         with:
           python-version: "3.11"
       - run: ci/install.sh
+
+  lowest:
+    runs-on: ubuntu-latest
+    steps:
+      - uses: actions/checkout@v4
+      - uses: actions/setup-python@v5
+        with:
+          python-version: "3.11"
+      - run: ci/lowest.sh
