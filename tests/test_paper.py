@@ -79,7 +79,8 @@ def test_mean_and_covariance_errors_are_within_the_rate(leverage, eps):
 
 
 def shifted_labels(X, noise, side):
-    noise[: len(side)] += 8
+    """Both ways, which moves no median."""
+    noise[: len(side)] += 8 * side
     X[: len(side)] = 0
     return X, noise
 
@@ -96,6 +97,14 @@ def aligned_residuals(X, noise, side):
     donors = np.setdiff1d(np.argsort(-np.abs(noise))[: len(rows)], rows)
     rows = rows[: len(donors)]
     noise[rows], noise[donors] = np.abs(noise[donors]) * np.sign(X[rows, 0]), noise[rows]
+    return X, noise
+
+
+def loud_where_far(X, noise, side):
+    """The same swap with random signs, which moves no median either."""
+    far = np.argsort(-np.abs(X[:, 0]))[: len(side) // 2]
+    X, noise = aligned_residuals(X, noise, side)
+    noise[far] *= side[: len(far)]
     return X, noise
 
 
@@ -121,7 +130,7 @@ def heavy_in_one_column(X, noise, side):
         (residual, residual.residual, "residual", shifted_labels, 2),
         (residual, mean.variance, "residual", wide_in_one_column, 20),
         (residual, residual.distance, "residual", tiny_rows, 20),
-        (residual, residual.residual_times_x, "residual", aligned_residuals, 6),
+        (residual, residual.residual_times_x, "residual", loud_where_far, 6),
         (yx, yx.target, "yx", shifted_labels, 2),
         (yx, yx.y_times_x, "yx", aligned_residuals, 6),
         (covariance, covariance.fourth_moment, "unknown", heavy_in_one_column, 20),
@@ -136,6 +145,44 @@ def test_each_filter_has_an_attack_that_only_it_catches(
     others = tuple(other for other in module.PROPOSALS if other is not proposal)
     monkeypatch.setattr(module, "PROPOSALS", others)
     assert regress(method, X, y, np.eye(d), eps=0.2).inliers.mean() > 0.995
+
+
+def long_rows(X, side):
+    """Far from the centre, but not along any one direction."""
+    X[: len(side) // 2] *= 8
+    return X
+
+
+def far_in_one_of_many_columns(X, side):
+    """Among long rows, these are of ordinary length."""
+    X[: len(side)] *= 0.2
+    X[: len(side), 0] = 12 * side
+    return X
+
+
+def short_rows(X, side):
+    X[: len(side)] = 0
+    return X
+
+
+@pytest.mark.parametrize(
+    "filters, proposal, attack",
+    [
+        ("BOUNDED_COVARIANCE", mean.bounded_distance, long_rows),
+        ("BOUNDED_COVARIANCE", mean.bounded_variance, far_in_one_of_many_columns),
+        ("KNOWN_COVARIANCE", mean.distance, short_rows),
+        ("KNOWN_COVARIANCE", mean.variance, far_in_one_of_many_columns),
+    ],
+)
+def test_each_mean_filter_has_an_attack_that_only_it_catches(
+    monkeypatch, filters, proposal, attack
+):
+    X, _, side = standard(d=150)
+    X, S = attack(X, side), np.eye(150) if filters == "KNOWN_COVARIANCE" else None
+    assert robust_mean(X, covariance=S).inliers.mean() < 0.97
+    others = tuple(other for other in getattr(mean, filters) if other is not proposal)
+    monkeypatch.setattr(mean, filters, others)
+    assert robust_mean(X, covariance=S).inliers.mean() > 0.995
 
 
 def test_a_group_that_drags_the_fit_onto_itself_is_cut_by_x():

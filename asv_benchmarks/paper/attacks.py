@@ -27,6 +27,8 @@ REGRESSION = (
 Y_ONLY = ("label_shift", "second_population", "sign_flip")
 # Where bad rows sit along v, for the mean and the covariance.
 DISTANCES = (0, 1, 1.5, 1.75, 2, 2.25, 2.5, 2.75, 2.9, 3, 3.25, 3.5, 4, 6, 30)
+# The sd of a pile of bad rows: from a point to one that is too thin to be cut as a lump.
+BLURS = (0, 0.15, 0.25, 0.35, 0.5)
 
 
 def direction(d: int) -> NDArray:
@@ -84,6 +86,115 @@ def on_mean(X: NDArray, eps: float, adaptive: bool, rng: np.random.Generator) ->
         yield _moved(X, rows, distance)
     for parts in (0.5, 1, 2):  # copies of the honest tail leave no spike to find
         yield _moved(X, rows, rng.choice(np.sort(t)[-round(parts * len(rows)) :], len(rows)))
+
+
+def _band(t: NDArray, eps: float, skip: float) -> NDArray:
+    """The lowest rows, after a share `skip` of all rows that are lower still."""
+    start = round(skip * len(t))
+    return np.argsort(t)[start : start + round(eps * len(t))]
+
+
+def _across(d: int, count: int) -> NDArray:
+    """Orthonormal rows that are orthogonal to v."""
+    return np.linalg.svd(direction(d)[None])[2][1 : count + 1]
+
+
+def on_median(X: NDArray, eps: float, rng: np.random.Generator) -> Iterator[tuple[str, NDArray]]:
+    """Adaptive attacks on the mean that aim at the search for directions, and at the median."""
+    d, v = X.shape[1], direction(X.shape[1])
+    t = X @ v
+    for skip in (0, 0.003, 0.01, 0.02, 0.04):  # one of these has no skew and no excess variance
+        rows = _band(t, eps, skip)
+        for shift in (0, eps, 3 * eps):
+            yield f"mirror {skip} {shift:.2g}", _moved(X, rows, shift - t[rows])
+    rows = _band(t, eps, 0)
+    mirrored = _moved(X, rows, -t[rows])
+    for factor in (0.7, 0.8, 0.9):  # shorter in the other columns, to cancel the mean of z |z|^2
+        bad = X.copy()
+        bad[rows] *= factor
+        yield f"short {factor}", _moved(bad, rows, -t[rows])
+    for count in (1, 3):
+        W = _across(d, count)
+        for place in (0.3, 0.6, 1):  # the same rows make other directions lopsided too
+            bad = mirrored.copy()
+            bad[rows] += (place - bad[rows] @ W.T) @ W
+            yield f"decoy {count} {place}", bad
+        W = np.vstack([v, W])
+        bad = X.copy()  # eps is split between directions
+        for w in W:
+            part = _band(bad @ w, eps / len(W), 0)
+            bad[part] -= 2 * np.outer(bad[part] @ w, w)
+        yield f"split {len(W)}", bad
+        for skip in (0, 0.2):  # a pile just past the centre moves many medians, and few means
+            part = _band(X @ W.sum(0), eps, skip)
+            for place in (3 * eps, 0.5, 0.7, 1):
+                for blur in BLURS:
+                    bad, places = X.copy(), rng.normal(place, blur, (len(part), len(W)))
+                    bad[part] += (places - bad[part] @ W.T) @ W
+                    yield f"pile {len(W)} {skip} {place:.2g} {blur}", bad
+
+
+def on_quartile(X: NDArray, eps: float, rng: np.random.Generator) -> Iterator[tuple[str, NDArray]]:
+    """Adaptive attacks on the covariance that aim at the search, and at the quantile."""
+    d, v = X.shape[1], direction(X.shape[1])
+    t = X @ v
+    for skip in (0, 0.3, 0.6):
+        rows = _band(t * t, eps, skip)
+        side = rng.choice([-1, 1], len(rows))
+        for distance in (2.6, 2.8, 3, 3.2):
+            places = side * (distance + 0.3 * rng.standard_normal(len(rows)))
+            yield f"blurred {skip} {distance}", _moved(X, rows, places)
+            bad = X.copy()  # shorter in the other columns, to mislead the starts
+            bad[rows] *= 0.85
+            yield f"short {skip} {distance}", _moved(bad, rows, side * distance)
+    for count in (1, 2, 4):
+        W = np.vstack([v, _across(d, count)])
+        T = X @ W.T
+        squares = (T * T).sum(1)
+        for radius in (0, 2.75, 3, 3.25, 3.5, 4):  # a shell in several directions, or their centre
+            rows = _victims(squares * (radius - 1), eps, True)
+            bad = X.copy()
+            bad[rows] += (radius / np.sqrt(squares[rows, None]) - 1) * T[rows] @ W
+            yield f"shell {len(W)} {radius}", bad
+
+
+def on_median_slope(
+    clean: Problem, eps: float, rng: np.random.Generator
+) -> Iterator[tuple[str, Problem]]:
+    """Adaptive attacks on regression that keep the law of x, or aim at the median step."""
+    X, v = clean.X, direction(clean.X.shape[1])
+    t, r = X @ v, clean.y - X @ clean.coef
+
+    def problem(bad: NDArray, rows: NDArray, residuals: NDArray | float) -> Problem:
+        y, corrupted = clean.y.copy(), clean.corrupted.copy()
+        y[rows], corrupted[rows] = bad[rows] @ clean.coef + residuals, True
+        return replace(clean, X=bad, y=y, corrupted=corrupted)
+
+    for level in (0, 0.5, 1, 3):  # how much of the attack is on the intercept
+        lever = (level + t) / np.hypot(level, 1)
+        rows = _band(r * lever, eps, 0)
+        for tilt in (0, 3 * eps, 6 * eps, 10 * eps):  # mirror the residuals in a tilted plane
+            yield f"mirror {level} {tilt:.2g}", problem(X, rows, tilt * lever[rows] - r[rows])
+        for pull in (1.5, 2, 2.5):
+            yield f"signs {level} {pull}", problem(X, rows, pull * np.sign(lever[rows]))
+    rows = _band(r * (1 + t), eps, 0)
+    for count in (0, 3):  # a cluster that is tight in a few directions, and honest in the rest
+        W = _across(len(v), count)
+        for leverage, pull in [(1, 1.5), (1, 2), (1.25, 2), (1.5, 1.5), (1.5, 2), (2, 2)]:
+            for blur in BLURS:
+                bad = _moved(X, rows, rng.normal(leverage, blur, len(rows)))
+                bad[rows] -= (1 - blur) * bad[rows] @ W.T @ W
+                residuals = rng.normal(pull, blur, len(rows))
+                yield f"pile {count + 1} {leverage} {pull} {blur}", problem(bad, rows, residuals)
+    rows = _band(r * t, eps, 0)
+    side = np.sign(t[rows])
+    for leverage, pull in [(1.5, 2), (1.75, 1.75), (1.75, 2.25), (2, 1.75), (2, 2.25)]:
+        bad = _moved(X, rows, leverage * side)
+        yield f"corners {leverage} {pull}", problem(bad, rows, pull * side)
+        for count in (1, 3):  # the same rows tilt other directions too
+            W, decoy = _across(len(v), count), bad.copy()
+            decoy[rows] += (0.5 * side[:, None] - bad[rows] @ W.T) @ W
+            yield f"decoy {count} {leverage} {pull}", problem(decoy, rows, pull * side)
 
 
 def on_covariance(

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Callable, Iterable
 from functools import partial
+from itertools import chain
 
 import numpy as np
 from numpy.random import Generator
@@ -140,17 +141,21 @@ def targets(rng: Generator, eps: float, adaptive: bool) -> dict[str, float]:
     clean, seed = attacks.honest(TARGET_ROWS, COLUMNS, 1.0, rng), int(rng.integers(1 << 32))
     X, identity = clean.X, np.eye(COLUMNS)
 
+    def aimed(sweep: Callable, rows: NDArray | Problem) -> Iterable:
+        """The attacks on the median step, which all pick their rows."""
+        return (bad for _, bad in sweep(rows, eps, np.random.default_rng(seed))) if adaptive else ()
+
     def regression(name: str, sweep: Iterable) -> float:
-        return max(_errors(METHODS[name], clean, eps, sweep, adaptive, seed)) / rate(eps)
+        method = METHODS[name]
+        more = (p.error(*method(p.X, p.y, eps)) for p in aimed(attacks.on_median_slope, clean))
+        return max(chain(_errors(method, clean, eps, sweep, adaptive, seed), more)) / rate(eps)
 
     means = (
         fastfilter.robust_mean(bad, eps=eps, covariance=identity).mean
-        for bad in attacks.on_mean(X, eps, adaptive, rng)
+        for bad in chain(attacks.on_mean(X, eps, adaptive, rng), aimed(attacks.on_median, X))
     )
-    gaps = (
-        fastfilter.robust_covariance(bad, eps=eps).covariance - identity
-        for bad in attacks.on_covariance(X, eps, adaptive, rng)
-    )
+    sweep = chain(attacks.on_covariance(X, eps, adaptive, rng), aimed(attacks.on_quartile, X))
+    gaps = (fastfilter.robust_covariance(bad, eps=eps).covariance - identity for bad in sweep)
     return {
         MAIN: regression(MAIN, attacks.REGRESSION),
         UNKNOWN: regression(UNKNOWN, attacks.REGRESSION),

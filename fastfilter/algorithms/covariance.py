@@ -6,6 +6,8 @@ larger, cut the tail of that score and repeat. The d^2 x d^2 matrix is applied, 
 
 The mean is unknown too, so each z leads with a 1. The score then has a linear term, and sees a
 group on one side by its skew.
+
+Ours: last, where a variance is larger than the quartiles imply, trim until they agree.
 """
 
 import math
@@ -13,7 +15,8 @@ import math
 import numpy as np
 from numpy.typing import NDArray
 
-from ..steps import laws
+from ..steps import laws, pursuit
+from ..steps.balance import Gap
 from ..steps.eigen import top_eigenpair
 from ..steps.kept import Kept
 from ..steps.loop import Suspicion
@@ -25,6 +28,13 @@ MAX_COLUMNS = 2000
 GAUSSIAN_VARIANCE = 2.0
 # Squares of z'Mz have heavy tails, so the edge is allowed twice the usual noise.
 EDGE_SD = 2 * laws.EDGE_SD
+# A variance is read at this quantile of the squares. Its worst bias is the median's, and rows
+# piled at the centre, which lower the median in every direction at once, move it far less.
+QUANTILE = 0.75
+# That quantile of chi-square with one degree of freedom.
+GAUSSIAN_QUANTILE = 1.3233036969314664
+# The sd of the gap between the two variances, times sqrt(n), from their influence functions.
+GAP_NOISE = 1.16
 
 
 def top_form(kept: Kept) -> tuple[float, NDArray]:
@@ -56,6 +66,15 @@ def fourth_moment(kept: Kept) -> Suspicion | None:
     scores = laws.centred(kept.quadratic(M)) / math.sqrt(inflation)
     direction = kept.user_direction(axes[:, np.abs(squares).argmax()])
     return Suspicion("fourth moment", scores, null, direction, (value, limit))
+
+
+def gap(kept: Kept) -> Gap | None:
+    """A Gaussian's variance, here 1, is also given by any quantile of its squares."""
+    if (v := pursuit.direction(kept, pursuit.PEAKED)) is None:
+        return None
+    squares, rank = kept.project(v) ** 2, int(QUANTILE * len(kept))
+    variance = np.partition(squares, rank)[rank] / GAUSSIAN_QUANTILE
+    return Gap((1 - variance) / GAP_NOISE, squares - variance, kept.user_direction(v))
 
 
 PROPOSALS = (extreme_cell, distance, fourth_moment)

@@ -3,6 +3,8 @@
 Take the sample mean and covariance. If the top eigenvalue is no larger than honest rows make it,
 return the mean. Otherwise project on the top eigenvector, drop the tail that is too heavy to be
 honest, and repeat.
+
+Ours, for a known covariance: last, where the rows are lopsided, trim until the mean is the median.
 """
 
 import math
@@ -10,7 +12,8 @@ import math
 import numpy as np
 from numpy.typing import NDArray
 
-from ..steps import laws
+from ..steps import laws, pursuit
+from ..steps.balance import Gap, crowded_plane, median_gap
 from ..steps.kept import Kept
 from ..steps.loop import Suspicion
 from ..steps.pruning import distance, lengths
@@ -34,6 +37,14 @@ def variance(kept: Kept) -> Suspicion | None:
     return Suspicion(
         "variance of x", scores, laws.gaussian(), kept.user_direction(v), (value, limit)
     )
+
+
+def gap(kept: Kept) -> Gap | None:
+    """Gaussian rows have their median at their mean in every direction."""
+    if (v := pursuit.direction(kept, pursuit.LOPSIDED)) is None:
+        return None
+    t = kept.project(v)
+    return median_gap(t, 1.0, kept.user_direction(v), crowded_plane(kept, v, t))
 
 
 def _robust_variance(deviations: NDArray, eps: float) -> float:

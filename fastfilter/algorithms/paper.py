@@ -35,8 +35,10 @@ def regress_paper(
     kept = Kept(X, y, eps, whitener, random_state)
     if covariance is None:
         unknown_covariance.filter_rows(kept)
+    elif method == "yx":
+        run_filter(kept, yx.PROPOSALS)
     else:
-        run_filter(kept, yx.PROPOSALS if method == "yx" else residual.PROPOSALS)
+        run_filter(kept, residual.PROPOSALS, residual.gap)
 
     kept.refit()  # a second step from the same rows has none of the first one's rounding
     if method == "yx":

@@ -22,21 +22,17 @@ from . import mean
 EDGE_SD = 3 * laws.EDGE_SD
 
 
-def _targets(kept: Kept) -> NDArray:
-    return kept.linear(np.eye(1, len(kept.mean) + 2, len(kept.mean) + 1)[0])
-
-
 def _mean_of_yz(kept: Kept) -> NDArray:
     """By the normal equations, Cov(x, y) is Cov(x) times the least-squares slopes."""
     return kept.whitener.T @ (kept.scatter @ kept.model.beta[0, 1:-1])
 
 
 def target(kept: Kept) -> Suspicion:
-    return gaussian_tail("y", _targets(kept), kept.model.fit[0, FLOOR], len(kept))
+    return gaussian_tail("y", kept.targets(), kept.model.fit[0, FLOOR], len(kept))
 
 
 def y_times_x(kept: Kept) -> Suspicion | None:
-    y = _targets(kept)
+    y = kept.targets()
     y -= y.mean()
     scale = y.std()
     if scale <= kept.model.fit[0, FLOOR]:

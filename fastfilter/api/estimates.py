@@ -64,14 +64,14 @@ def robust_mean(
         covariance: Shape (d, d). If given, honest rows are Gaussian with this covariance, and the
             error is about eps in its norm. Otherwise they may have any law, and the error is
             about sqrt(eps) times their largest standard deviation in any direction.
-        random_state: Seeds the starts of power iteration.
+        random_state: Seeds the starts and samples of the searches for directions.
     """
     kept = _read(X, eps, covariance, validation.MAX_COLUMNS, random_state)
     if covariance is None:
         kept.keep_user_units()
         run_filter(kept, mean_filter.BOUNDED_COVARIANCE)
     else:
-        run_filter(kept, mean_filter.KNOWN_COVARIANCE)
+        run_filter(kept, mean_filter.KNOWN_COVARIANCE, mean_filter.gap)
     return MeanResult(kept.user_mean(), *_verdict(kept))
 
 
@@ -88,10 +88,10 @@ def robust_covariance(
     Args:
         X: Shape (n, d), or (n,) for one column, with d at most 2,000. It is never modified.
         eps: An upper bound on the share of bad rows, below 0.5. None means the default.
-        random_state: Seeds the starts of power iteration.
+        random_state: Seeds the starts and samples of the searches for directions.
     """
     kept = _read(X, eps, None, covariance_filter.MAX_COLUMNS, random_state)
-    run_filter(kept, covariance_filter.PROPOSALS)
+    run_filter(kept, covariance_filter.PROPOSALS, covariance_filter.gap)
     with np.errstate(over="ignore", divide="ignore", invalid="ignore"):
         covariance = kept.user_covariance()
     if not np.isfinite(covariance).all():

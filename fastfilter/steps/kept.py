@@ -91,6 +91,7 @@ class Kept:
         moments = _symmetric(self.model.gram[0]) / len(self)
         self.mean, self._squares = moments[0, 1:], moments.diagonal()[1:] + LEFTOVER
         self.scatter = moments[1:, 1:] - np.outer(self.mean, self.mean)
+        self._residuals: NDArray | None = None
         if not self._fixed:
             self._whitener = None
 
@@ -137,6 +138,23 @@ class Kept:
         """A linear form of each row [1, x, y]."""
         return self._scores(forms.linear_scores, form)
 
+    def residuals(self) -> NDArray:
+        """Of least squares. One pass serves every test of a round, so they are read-only."""
+        if self._residuals is None:
+            self._residuals = frozen(self.linear(-self.model.beta[0]))
+        return self._residuals
+
+    def targets(self) -> NDArray:
+        """y, which needs no pass over X."""
+        y = self.source.y[self.index]
+        return (y - self.units[CENTRE, -1]) * self.units[INVERSE_SPREAD, -1]
+
+    def whitened(self, rows: NDArray) -> NDArray:
+        """z for a few of the kept rows."""
+        x = self.source.take(self.index[rows])[0] - self.user_mean()
+        x *= self.inverse_spread
+        return x @ self.whitener
+
     def project(self, v: NDArray) -> NDArray:
         """z.v"""
         return self.linear(self._lift()[:, 1:] @ v)
@@ -179,4 +197,5 @@ class Kept:
             kernel(*self._arguments(block), *form, out)
             return [out]
 
-        return np.concatenate(self.source.sweep(part, add))[self.index]
+        scores = np.concatenate(self.source.sweep(part, add))
+        return scores if len(scores) == len(self) else scores[self.index]

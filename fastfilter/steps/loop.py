@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 
 from ..kernels.excess import HONEST_PART, heaviest_tail
 from ..support.rounds import Round
+from .balance import MEDIAN, Gap, lump, trim
 from .kept import Kept
 from .laws import GRID, Law
 
@@ -46,10 +47,12 @@ class Tail(NamedTuple):
 Proposal = Callable[[Kept], Suspicion | None]
 
 
-def run_filter(kept: Kept, proposals: Sequence[Proposal]) -> bool:
+def run_filter(
+    kept: Kept, proposals: Sequence[Proposal], find_gap: Callable[[Kept], Gap | None] | None = None
+) -> bool:
     """Cut by the first proposal that finds a heavy tail, refit, and start again until none does.
 
-    If that cannot be reached, warn and return False.
+    Then close the gap between mean and median. If too many rows would go, warn and return False.
     """
     if kept.eps == 0 or len(kept) < 2:
         return True
@@ -60,11 +63,19 @@ def run_filter(kept: Kept, proposals: Sequence[Proposal]) -> bool:
         for propose in proposals:
             suspicion = propose(kept)
             if suspicion and (tail := _heavier_tail(suspicion)):
+                test, whole = suspicion.test, _cut(kept, suspicion, tail, room)
                 break
         else:
-            return True
-        if not _cut(kept, suspicion, tail, room):
-            _warn(kept, f"the test {suspicion.test!r} would drop more than {budget} of {n} rows")
+            gap = find_gap(kept) if find_gap else None
+            if not (gap and (cut := lump(kept, gap) or trim(kept, gap))):
+                return True
+            test, whole = cut.test, len(cut.rows) <= room
+            if whole:
+                kept.drop(cut)
+                if test == MEDIAN:  # only once: trimming moves the median too, and would chase it
+                    return True
+        if not whole:
+            _warn(kept, f"the test {test!r} would drop more than {budget} of {n} rows")
             return False
     _warn(kept, f"its tests still fire after {MAX_ROUNDS} rounds")
     return False
