@@ -223,3 +223,15 @@ def test_a_worker_killed_in_mid_fit_changes_nothing(client, data, tmp_path, monk
     monkeypatch.setattr(ChunkedSource, "sweep", sweep_then_kill)
     assert_same(fit(frame[NAMES], frame.y), fit(table[NAMES], table.y))
     assert killed
+
+
+def test_any_result_reads_a_dask_frame_by_name(data):
+    table = pd.DataFrame(data[0], columns=NAMES)
+    result, frame = fit(table, data[1]), dd.from_pandas(table[NAMES[::-1]], npartitions=3)
+    assert_allclose(result.predict(frame).compute(), result.fitted)
+    assert_allclose(result.predict_interval(frame), result.predict_interval(table))
+    with pytest.raises(ValueError, match="no column 'a'"):
+        result.predict(frame[NAMES[1:]])
+    backwards = dd.from_pandas(pd.Series(data[1])[::-1], npartitions=3, sort=False)
+    with pytest.raises(ValueError, match="indexes of X and y"):
+        fit(table, backwards)

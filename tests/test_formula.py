@@ -1,10 +1,12 @@
+from decimal import Decimal
+
 import numpy as np
 import pandas as pd
 import pytest
 from houses import FORMULA, LIBRARIES, houses
 from numpy.testing import assert_allclose
 
-from fastfilter import fit, fit_formula
+from fastfilter import fit, fit_formula, load
 
 each_library = pytest.mark.parametrize("convert", LIBRARIES.values(), ids=LIBRARIES)
 
@@ -102,3 +104,67 @@ def test_bad_formulas(formula, error, message):
     lot = ["?" if row == 4 else str(row) for row in range(400)]
     with pytest.raises(error, match=message):
         fit_formula(formula, houses().assign(sold=pd.Timestamp("2020"), lot=lot))
+
+
+DAYS = pd.date_range("2020", periods=3)
+LEVELS = {
+    "large integers": ([2**60, 2**60 + 1, 2**60 + 2], str(2**60 + 2)),
+    "codes": ([20200101.0, 20200102.0, 20200103.0], "20200103"),
+    "decimals": ([Decimal("1.0"), Decimal("1.5"), Decimal("2.5")], "2.5"),
+    "timestamps": (DAYS, "2020-01-03"),
+    "dates": (DAYS.date, "2020-01-03"),
+    "zoned": (DAYS.tz_localize("Asia/Tokyo"), "2020-01-03 00:00:00+09:00"),
+}
+
+
+@each_library
+@pytest.mark.parametrize(("levels", "last"), LEVELS.values(), ids=LEVELS)
+def test_any_column_can_be_a_factor(convert, levels, last, tmp_path):
+    frame = houses()
+    expected = fit_formula(FORMULA, frame)
+    frame["zone"] = pd.Index(levels)[pd.factorize(frame["zone"], sort=True)[0]]
+    result = fit_formula(FORMULA, convert(frame))
+    assert result.names[-1] == f"C(zone)[T.{last}]"
+    assert_allclose(result.coef, expected.coef)
+    result.save(tmp_path / "fit")
+    for other in LIBRARIES.values():
+        assert_allclose(load(tmp_path / "fit").predict(other(frame[:2])), expected.fitted[:2])
+
+
+@pytest.mark.parametrize("term", ["C(new)", "new"])
+def test_a_level_is_known_by_its_value_whatever_its_type(term):
+    frame = houses().assign(new=pd.Categorical(np.arange(400) % 2 == 0))
+    result = fit_formula(f"price ~ area + {term}", frame)
+    for new in (True, 1, 1.0, pd.Categorical([1])):
+        assert_allclose(result.predict(frame[:1].assign(new=new)), result.fitted[:1])
+
+
+@pytest.mark.parametrize("name", ["Floor.Area", "class", "yield", "scale", "log"])
+def test_names_that_python_would_misread_need_no_backticks(name):
+    frame = houses().rename(columns={"area": name})
+    result = fit_formula(f"price ~ log({name}) + scale(age, scale=False) + zone", frame)
+    assert result.names[0] == f"log({name})"
+    expected = fit_formula("price ~ log(area) + center(age) + zone", houses())
+    assert_allclose(result.predict(frame[:5]), expected.fitted[:5])
+
+
+@pytest.mark.parametrize(
+    ("cells", "message"),
+    [
+        (["€1 200", "€950"] * 200, "has text .*convert it to numbers"),
+        (["2020-01-31", "2020-02-01"] * 200, "has text .*convert it to numbers"),
+        (["31/01/2020", "01/02/2020"] * 200, "has text .*convert it to numbers"),
+        ([f"id{k}" for k in range(400)], "different text in every row"),
+        ([1, "1", "a", "b"] * 100, "both 1 and '1'"),
+    ],
+)
+def test_text_that_is_not_meant_as_a_factor(cells, message):
+    with pytest.raises((TypeError, ValueError), match=f"'extra'.*{message}"):
+        fit_formula("price ~ .", houses().assign(extra=cells))
+
+
+def test_series_in_a_dict_keep_and_must_share_their_index():
+    frame = houses()
+    assert fit_formula(FORMULA, dict(frame)).outliers().index[0] == "h5"
+    with pytest.raises(ValueError, match=r"indexes of .* and sample_weight differ"):
+        fit_formula(FORMULA, dict(frame), sample_weight=frame["age"][::-1])

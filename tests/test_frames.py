@@ -9,11 +9,11 @@ import polars as pl
 import pyarrow as pa
 import pytest
 import scipy.sparse as sp
-from houses import LIBRARIES, houses, line
+from houses import FORMULA, LIBRARIES, houses, line
 from numpy.testing import assert_allclose, assert_array_equal
 from threadpoolctl import threadpool_limits
 
-from fastfilter import fit
+from fastfilter import fit, fit_formula
 
 COLUMNS = ["area", "age"]
 each_library = pytest.mark.parametrize("convert", LIBRARIES.values(), ids=LIBRARIES)
@@ -156,3 +156,74 @@ for call in (result.plot, lambda: fastfilter.fit_formula("y ~ x", {})):
     run = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True)
     assert 'pip install ".[plot]"' in run.stdout, run.stderr
     assert 'pip install ".[formula]"' in run.stdout
+
+
+ONE_ROW = {
+    "series": lambda frame: frame.iloc[7],
+    "dict": lambda frame: frame.iloc[7].to_dict(),
+    "dict of lists": lambda frame: frame[7:8].to_dict("list"),
+    "list of dicts": lambda frame: frame[7:8].to_dict("records"),
+    "structured": lambda frame: frame[7:8].to_records(),
+    "record": lambda frame: frame.to_records()[7],
+}
+
+
+@pytest.mark.parametrize("row", ONE_ROW.values(), ids=ONE_ROW)
+def test_one_row_is_matched_by_name(row):
+    frame = houses()
+    results = [fit(frame[names], frame["price"]) for names in (COLUMNS[::-1], ["area"])]
+    for result in (*results, fit_formula(FORMULA, frame)):
+        assert_allclose(result.predict(row(frame)), result.fitted[7:8])
+        assert_allclose(result.predict_interval(row(frame)), result.predict_interval(frame[7:8]))
+
+
+def test_one_row_without_names():
+    X, y = line()
+    result, simple = fit(X, y), fit(X[:, 0], y)
+    for row in (X[7], list(X[7]), pd.Series(X[7])):
+        assert_allclose(result.predict(row), result.fitted[7:8])
+    assert_allclose(simple.predict(X[7, 0]), simple.fitted[7:8])
+    with pytest.raises(ValueError, match="1 columns but the fit has 4"):
+        result.predict(X[:4, :1])
+
+
+def test_dicts_and_structured_arrays_are_named_columns():
+    frame = houses()
+    X, y = frame[COLUMNS], frame["price"].to_numpy()
+    for form in (dict(X), X.to_dict("list"), X.to_dict("records"), X.to_records(index=False)):
+        result = fit(form, y)
+        assert result.names == tuple(COLUMNS)
+        assert_array_equal(result.coef, fit(X, y).coef)
+    with pytest.raises(ValueError, match=r"indexes of X\['area'\] and X\['age'\]"):
+        fit({"area": X["area"], "age": X["age"][::-1]}, y)
+    with pytest.raises(ValueError, match="'area' has 400 rows but column 'age' has 2"):
+        fit({"area": X["area"], "age": [1, 2]}, y)
+
+
+def test_na_is_missing_outside_a_frame_too():
+    frame = houses().astype({"age": "Int64"})
+    frame.loc["h9", "age"] = pd.NA
+    X, y = frame[COLUMNS].to_numpy(), frame["price"]
+    with pytest.raises(ValueError, match=r"missing value \(<NA>\) at row 9, column 1"):
+        fit(X, y)
+    assert list(fit(X, y, missing="drop").dropped) == [9]
+    assert X[9, 1] is pd.NA
+
+
+def test_errors_name_their_cause():
+    frame = houses().assign(blank=np.nan)
+    X, y = frame[COLUMNS], frame["price"]
+    with pytest.raises(ValueError, match="column 'blank' of X is empty"):
+        fit(frame[["area", "blank"]], y, missing="drop")
+    with pytest.raises(ValueError, match="column 'blank' is empty"):
+        fit_formula("price ~ .", frame, missing="drop")
+    with pytest.raises(TypeError, match=r"y must hold numbers.*'price'"):
+        fit(X, "price")
+    with pytest.raises(ValueError, match="fit_intercept must be True or False"):
+        fit(X, y, fit_intercept="False")
+
+
+def test_a_column_named_by_a_tuple_is_one_term():
+    X, y = line(d=2)
+    frame = pd.DataFrame(X, columns=pd.MultiIndex.from_product([["a"], ["x", "y"]]))
+    assert_allclose(fit(frame, y).wald_test(("a", "y")), fit(X, y).wald_test(1))

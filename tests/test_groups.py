@@ -3,11 +3,13 @@
 import datetime
 import pickle
 
+import narwhals as nw
 import numpy as np
 import pandas as pd
 import polars as pl
 import pyarrow as pa
 import pytest
+from houses import LIBRARIES, houses, line
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy import sparse
 
@@ -246,3 +248,49 @@ def test_targets_keep_their_names_and_order():
     Y.loc[5, "cost"] = np.inf
     with pytest.raises(ValueError, match="row 5, column 'cost'"):
         fit(problem.X, Y)
+
+
+@pytest.mark.parametrize("convert", LIBRARIES.values(), ids=LIBRARIES)
+def test_several_named_columns_of_labels(convert):
+    days = pd.date_range("2020", periods=2)
+    frame = houses().assign(day=days[np.arange(400) % 2])
+    X, y = convert(frame.drop(columns="price")), frame["price"].to_numpy()
+    result = fit_groups(X, y, ["zone", "day"])
+    assert (result.names, len(result)) == (("area", "age"), 6)
+    label = frame["zone"].iloc[0], days[0]
+    expected = result[label].predict(frame[:1])
+    assert_allclose(result.predict(X)[:1], expected)
+    assert_allclose(result.predict(frame.iloc[0]), expected)
+    assert_allclose(result.predict(frame[["area", "age"]][:1], label), expected)
+    index = pd.MultiIndex.from_frame(frame[["zone", "day"]])
+    assert_allclose(fit_groups(frame[["area", "age"]], y, index).coef, result.coef)
+    with pytest.raises(ValueError, match="no column 'dya'"):
+        fit_groups(X, y, ["zone", "dya"])
+
+
+@pytest.mark.parametrize("convert", LIBRARIES.values(), ids=LIBRARIES)
+def test_labels_keep_their_time_zone(convert):
+    days = pd.date_range("2020", periods=2, tz="Asia/Tokyo")
+    frame = houses().assign(day=days[np.arange(400) % 2])
+    result = fit_groups(convert(frame[["area", "day"]]), frame["price"].to_numpy(), "day")
+    assert list(result) == list(days)
+    first = nw.from_native(result.tidy())["group"].to_list()[0]
+    assert (first, first.hour) == (days[0], 0)
+
+
+def test_predict_takes_one_label_and_refuses_misaligned_ones():
+    frame = houses()
+    X = frame[["area", "age"]]
+    result = fit_groups(X, frame["price"], frame["zone"])
+    assert_allclose(result.predict(X, "east"), result["east"].predict(X))
+    with pytest.raises(ValueError, match="indexes of X and groups"):
+        result.predict(X, frame["zone"][::-1])
+
+
+def test_a_large_intercept_hides_no_change_to_the_data():
+    X, y = line()
+    result = fit_groups(X, y + 1e9, np.arange(300) % 2)
+    assert_allclose(result[0].coef, result.coef[0], rtol=1e-5)
+    X[40:100, 1] += 1
+    with pytest.raises(ValueError, match="changed in place"):
+        result[0]

@@ -8,7 +8,8 @@ from houses import FORMULA, houses, line
 from fastfilter import fit, fit_formula
 
 matplotlib.use("Agg")
-pytestmark = pytest.mark.filterwarnings("error")
+# Older matplotlib calls pyparsing by names that newer pyparsing deprecates.
+pytestmark = pytest.mark.filterwarnings("error", "ignore:'.*' (argument is )?deprecated.* use '")
 
 
 @pytest.fixture(autouse=True)

@@ -125,3 +125,25 @@ def test_the_model_is_saved_even_if_the_data_changed(path):
     assert_array_equal(load(path).predict(X), result.predict(X))
     with pytest.raises(ValueError, match="changed in place"):
         load(path).summary()
+
+
+@pytest.mark.parametrize(
+    "index",
+    [
+        pd.Index(pd.date_range("2020", periods=400).date),
+        pd.date_range("2020", periods=400, tz="dateutil/Asia/Tokyo"),
+        pd.CategoricalIndex(pd.date_range("2020", periods=400)),
+        pd.Index([None if k == 5 else 2**60 + k for k in range(400)], dtype="Int64"),
+    ],
+    ids=["dates", "dateutil", "categorical", "nullable"],
+)
+def test_loaded_labels_still_find_their_rows(index, tmp_path):
+    frame = houses().set_axis(index)
+    fit(frame[["area", "age"]], frame["price"]).save(tmp_path / "fit")
+    flagged = load(tmp_path / "fit").outliers()
+    assert list(index.get_indexer(flagged.index)) == list(flagged["row"])
+
+
+def test_a_folder_is_not_replaced(tmp_path):
+    with pytest.raises(IsADirectoryError, match="it is a folder"):
+        fit(*line()).save(tmp_path)

@@ -1,14 +1,14 @@
 """`fit_formula`."""
 
-from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
 
 from ..api.regression import fit
-from ..inputs import design, frames, validation
-from ..inputs.reading import Inputs, read_vector
+from ..inputs import design, frames, records, validation
+from ..inputs.reading import Inputs, in_memory, origin, read_vector
 from ..inputs.schema import Recipe, Schema
+from ..inputs.terms import Parsed, parse, quote_names
 from ..results.result import Result
 
 
@@ -32,18 +32,21 @@ def fit_formula(
         missing: "raise", or "drop" to leave out rows that lack a value that the fit needs.
     """
     validation.check_missing(missing)
+    fit_intercept = validation.as_flag(fit_intercept, "fit_intercept")
     if not isinstance(formula, str):
         raise TypeError(f'the formula comes first, as text such as "y ~ x"; got {type(formula)}')
     formula, drop = formula if fit_intercept else f"{formula} - 1", missing == "drop"
     columns = design.read_columns(data)
-    validation.check_shape(len(next(iter(columns.values()), ())), min(len(columns), 1))
-    index = frames.shared_index(data=data, sample_weight=sample_weight)
-    header = list(columns)
+    if not len(next(iter(columns.values()), ())):
+        raise ValueError("the data is empty: it has no rows")
+    sample_weight = in_memory(sample_weight)
+    library, index = origin(data=data, sample_weight=sample_weight)
+    formula, header = quote_names(formula, list(columns)), list(columns)
     if isinstance(sample_weight, str):
-        column = frames.select(columns, [sample_weight], "the data")[sample_weight]
+        column = records.select(columns, [sample_weight], "the data")[sample_weight]
         header.remove(sample_weight)  # so that "." does not take the weights for a predictor
         sample_weight = column.to_native()
-    parsed = design.parse(formula, header)
+    parsed = parse(formula, header)
     names = parsed.variables([*parsed.target, *parsed.terms])
     table, complete = design.read_table(parsed, names, columns, drop)
     if sample_weight is not None:
@@ -52,13 +55,12 @@ def fit_formula(
         validation.check_not_negative(sample_weight)
         complete &= ~np.isnan(sample_weight)
         sample_weight = sample_weight[complete]
-    validation.check_some_complete(complete)
-    frame = design.to_frame(parsed, table, complete)
+    validation.check_some_complete(complete, design.empty_columns(parsed, table))
+    frame = design.to_frame(table, complete)
     text = [name for name in names if frame[name].dtype == "category"]
     _refuse_stray_text(parsed, text, columns)
-    for name in names:
-        if name in text or name not in parsed.as_number:
-            _check_levels(parsed.restore(name), frame[name].nunique())
+    for name in text:
+        _check_levels(parsed.restore(name), frame[name], asked_for=name not in parsed.as_number)
     y, target = design.materialise(parsed, parsed.target, frame)
     X, spec = design.materialise(parsed, parsed.terms, frame)
     if y.shape[1] != 1 or X.shape[1] == 0:
@@ -69,16 +71,21 @@ def fit_formula(
     recipe = Recipe(
         formula, tuple(header), tuple(map(parsed.restore, text)), X.shape[1], levels, state
     )
-    library = None if isinstance(data, Mapping) else validation.library_of(data)
     label = parsed.restore(target.column_names[0])
     schema = Schema(column_names, label, library, variables, terms, recipe)
-    index = None if index is None or library != "pandas" else index[complete]
+    index = None if index is None else index[complete]
     given = Inputs(X, y[:, 0], sample_weight, schema, index, None if complete.all() else complete)
     constant = design.has_intercept(parsed.terms)
     return fit(given, given.y, fit_intercept=constant, missing=missing, **keywords)
 
 
-def _check_levels(name: str, levels: int) -> None:
+def _check_levels(name: str, column: Any, asked_for: bool) -> None:
+    levels = column.nunique()
+    if levels == len(column) > 2 and not asked_for:
+        raise ValueError(
+            f"column {name!r} has different text in every row, as an identifier does; leave it out "
+            "of the formula, or make it a factor with C(...)"
+        )
     if levels > validation.MAX_COLUMNS:
         raise ValueError(
             f"the factor {name!r} has {levels:,} levels, each a column; the limit is "
@@ -86,7 +93,7 @@ def _check_levels(name: str, levels: int) -> None:
         )
 
 
-def _refuse_stray_text(parsed: design.Parsed, text: list[str], columns: dict[str, Any]) -> None:
+def _refuse_stray_text(parsed: Parsed, text: list[str], columns: dict[str, Any]) -> None:
     """One "n/a" makes a column of numbers text, and each of its values would become a level."""
     for name in text:
         label = parsed.restore(name)

@@ -4,22 +4,24 @@ from typing import Any, Self
 
 import numpy as np
 from numpy.typing import NDArray
+from scipy.linalg import pinvh
 from sklearn.base import BaseEstimator, RegressorMixin
 from sklearn.covariance import EmpiricalCovariance
+from sklearn.metrics import make_scorer, r2_score
 from sklearn.utils.validation import check_is_fitted, column_or_1d, validate_data
 
 from ..api.regression import fit
 from ..inputs import validation
-from ..inputs.reading import read_vector
+from ..inputs.reading import complete_rows, read_matrix, read_vector
 
 # The scorer ignores this share of the rows: as many as the default fit survives.
 TRIMMED = 0.4
 
 
-def _validate(estimator: BaseEstimator, X: Any, reset: bool) -> Any:
+def _validate(estimator: BaseEstimator, X: Any, reset: bool, **checks: Any) -> Any:
     """Frames stay frames, and bad cells are left for the fit, which says where they are."""
     is_frame = validation.library_of(X) in validation.FRAME_LIBRARIES and np.ndim(X) == 2
-    lenient = {"accept_sparse": "csr", "ensure_all_finite": False}
+    lenient = {"accept_sparse": "csr", "ensure_all_finite": False} | checks
     as_is = is_frame or np.ma.is_masked(X)
     return validate_data(estimator, X, reset=reset, skip_check_array=as_is, **lenient)
 
@@ -42,6 +44,7 @@ class FilterRegressor(RegressorMixin, BaseEstimator):
         alpha: float = 0.0,
         method: str = "auto",
         covariance: Any = None,
+        missing: str = "raise",
         random_state: Any = 0,
     ) -> None:
         self.eps = eps
@@ -49,6 +52,7 @@ class FilterRegressor(RegressorMixin, BaseEstimator):
         self.alpha = alpha
         self.method = method
         self.covariance = covariance
+        self.missing = missing
         self.random_state = random_state
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
@@ -70,9 +74,18 @@ class FilterRegressor(RegressorMixin, BaseEstimator):
         check_is_fitted(self)
         return self.result_.predict(_validate(self, X, reset=False))
 
+    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
+        """The plain R^2. With `missing="drop"`, it is that of the complete rows."""
+        if self.missing != "drop":
+            return super().score(X, y, sample_weight)
+        y, predicted, weight = _known_rows(y, self.predict(X), sample_weight)
+        rows = ~np.isnan(predicted)
+        return r2_score(y[rows], predicted[rows], sample_weight=weight[rows])
+
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
         tags.input_tags.sparse = True
+        tags.input_tags.allow_nan = self.missing == "drop"
         return tags
 
 
@@ -80,7 +93,7 @@ class FilterCovariance(EmpiricalCovariance):
     """`fastfilter.robust_covariance` as an estimator, with `mahalanobis` and `score`.
 
     Attributes:
-        location_, covariance_, precision_: The mean, the covariance and its pseudo-inverse.
+        location_, covariance_, precision_: The mean, the covariance and its (generalised) inverse.
         support_: Shape (n,). False for the rows that were flagged.
     """
 
@@ -91,26 +104,48 @@ class FilterCovariance(EmpiricalCovariance):
     def fit(self, X: Any, y: Any = None) -> Self:
         from ..api.estimates import robust_covariance
 
-        X = validate_data(self, X, ensure_min_samples=2, ensure_all_finite=False)
-        validation.check_finite(X, "X", list(getattr(self, "feature_names_in_", ())))
+        checks = {"accept_sparse": False, "ensure_min_samples": 2}
+        X, names = read_matrix(_validate(self, X, reset=True, **checks), allow_missing=False)
+        validation.check_finite(X, "X", names)
         estimate = robust_covariance(X, eps=self.eps)
         self.location_, self.support_ = estimate.mean, estimate.inliers
-        self._set_covariance(estimate.covariance)
+        self.covariance_ = np.array(estimate.covariance)
+        self.precision_ = _invert(self.covariance_) if self.store_precision else None
         return self
 
+    def get_precision(self) -> NDArray:
+        return _invert(self.covariance_) if self.precision_ is None else self.precision_
 
-def robust_scorer(estimator: Any, X: Any, y: Any, sample_weight: Any = None) -> float:
-    """Minus the root mean square of the smallest 60% of the errors. Pass it as `scoring`.
 
-    Plain R^2 rewards a model for bending towards corrupted validation rows.
-    """
-    predicted = np.ravel(estimator.predict(X))
+def _invert(covariance: NDArray) -> NDArray:
+    """Through the correlations, or a column in small units would be taken for rounding."""
+    sd = np.sqrt(covariance.diagonal())
+    sd[sd == 0] = 1.0
+    return pinvh(covariance / sd / sd[:, None]) / sd / sd[:, None]
+
+
+def _known_rows(y: Any, predicted: Any, sample_weight: Any) -> tuple[NDArray, NDArray, NDArray]:
+    """y, the predictions and the weights, in the rows that have both a y and a weight."""
+    predicted = np.ravel(predicted)
     n = len(predicted)
-    y = read_vector(y, "y", n, allow_missing=False)[0]
-    validation.check_finite(y, "y")
-    weight = np.ones(n) if sample_weight is None else validation.as_weights(sample_weight, n)
+    y, weight = read_vector(y, "y", n, allow_missing=True)[0], np.ones(n)
+    if sample_weight is not None:
+        weight = read_vector(sample_weight, "sample_weight", n, allow_missing=True)[0]
+    known = complete_rows(y, "y") & complete_rows(weight, "sample_weight")
+    validation.check_some_complete(known)
+    weight = validation.as_weights(np.where(known, weight, 0.0), n)
+    return y[known], predicted[known], weight[known]
+
+
+def trimmed_error(y_true: Any, y_pred: Any, *, sample_weight: Any = None) -> float:
+    """The root mean square of the smallest 60% of the errors. A NaN prediction is the largest."""
+    y, predicted, weight = _known_rows(y_true, y_pred, sample_weight)
     errors = np.abs(y - predicted)
     order = errors.argsort()
     room = (1 - TRIMMED) * weight.sum()
     counted = np.diff(weight[order].cumsum().clip(max=room), prepend=0.0)
-    return -float(np.sqrt(counted[counted > 0] @ errors[order][counted > 0] ** 2 / room))
+    return float(np.sqrt(counted[counted > 0] @ errors[order][counted > 0] ** 2 / room))
+
+
+# Pass it as `scoring`: plain R^2 rewards a model for bending towards corrupted validation rows.
+robust_scorer = make_scorer(trimmed_error, greater_is_better=False)

@@ -10,7 +10,7 @@ from ..fits.many.problems import Problems
 from ..fits.many.result import GroupResult
 from ..inputs import grouping, validation
 from ..inputs.options import Options, read_options
-from ..inputs.reading import complete_rows, read_matrix, read_vector
+from ..inputs.reading import complete_rows, origin, read_matrix, read_vector
 from ..inputs.schema import Schema
 from ..inputs.validation import FRAME_LIBRARIES, library_of
 from ..support.progress import reporting
@@ -38,14 +38,16 @@ def fit_groups(
     Args:
         X: Shape (n, d), as for `fit`, which also explains the keywords.
         y: Shape (n,).
-        groups: One hashable label a row, in any order; several columns of them; or the name of
-            the column of X that holds them. With `missing="drop"`, a row without one is left out.
+        groups: One hashable label a row, in any order; several columns of them; or the name, or a
+            list of the names, of the columns of X that hold them. With `missing="drop"`, a row
+            without a label is left out.
     """
     options = read_options(eps, fit_intercept, alpha, method, covariance, missing, random_state)
-    column = groups if isinstance(groups, str) else None
-    groups, others = grouping.split_off(X, groups)
-    index = _shared_index(X=X, y=y, groups=groups, sample_weight=sample_weight)
-    library = _library(X, y, groups)
+    _refuse_dask(X=X, y=y, groups=groups, sample_weight=sample_weight)
+    keys, others = grouping.key_columns(X, groups), None
+    if keys:
+        groups, others = grouping.split_off(X, keys)
+    library, index = origin(X=X, y=y, groups=groups, sample_weight=sample_weight)
     X, names = read_matrix(X, missing == "drop", others)
     validation.check_shape(*X.shape)
     y, target = read_vector(y, "y", X.shape[0], missing == "drop")
@@ -53,7 +55,7 @@ def fit_groups(
     validation.check_some_complete(codes != grouping.NO_GROUP)
     members, schema = grouping.members(codes, len(labels)), Schema(names, target, library)
     problems = _problems(X, y, sample_weight, members, (target,), schema, index, options)
-    return _solve(problems, labels, progress, column)
+    return _solve(problems, labels, progress, keys)
 
 
 def fit_targets(
@@ -61,7 +63,8 @@ def fit_targets(
 ) -> GroupResult:
     """What `fit` does with a 2-D y. X is read and checked once."""
     drop = options.missing == "drop"
-    index, library = _shared_index(X=X, y=Y, sample_weight=sample_weight), _library(X, Y)
+    _refuse_dask(X=X, y=Y, sample_weight=sample_weight)
+    library, index = origin(X=X, y=Y, sample_weight=sample_weight)
     X, names = read_matrix(X, drop)
     validation.check_shape(*X.shape)
     if library_of(Y) in FRAME_LIBRARIES:
@@ -83,19 +86,10 @@ def fit_targets(
     return _solve(problems, labels, progress)
 
 
-def _library(*inputs: Any) -> str | None:
-    return next((name for name in map(library_of, inputs) if name in FRAME_LIBRARIES), None)
-
-
-def _shared_index(**inputs: Any) -> Any:
+def _refuse_dask(**inputs: Any) -> None:
     for name, values in inputs.items():
-        if library_of(values).startswith("dask"):
+        if validation.is_dask(values):
             raise TypeError(f"many fits need their rows in memory; call .compute() on {name}")
-    if not _library(*inputs.values()):
-        return None
-    from ..inputs import frames
-
-    return frames.shared_index(**inputs)
 
 
 def _problems(
@@ -130,7 +124,6 @@ def _problems(
     if not isinstance(seed, int | np.integer):  # indexing must draw the same sample again
         options = options._replace(random_state=int(np.random.default_rng(seed).integers(1 << 63)))
     schema = schema._replace(
-        library=schema.library if index is None else "pandas",
         fit_intercept=options.fit_intercept,
         alpha=options.alpha,
         missing=options.missing,
@@ -139,13 +132,11 @@ def _problems(
 
 
 def _solve(
-    problems: Problems, labels: NDArray, progress: bool, column: str | None = None
+    problems: Problems, labels: NDArray, progress: bool, keys: list[str] | None = None
 ) -> GroupResult:
     with reporting(progress):
         fits = fit_all(problems)
     inliers = fits.inliers if problems.members is None else fits.inliers[:, 0]
     estimates = fits.coef, fits.intercept, fits.scale
     counts = fits.sizes, fits.flagged
-    return GroupResult(
-        labels, *estimates, inliers, STATUSES[fits.status], *counts, problems, column
-    )
+    return GroupResult(labels, *estimates, inliers, STATUSES[fits.status], *counts, problems, keys)

@@ -1,131 +1,35 @@
-"""The columns of a formula, built by formulaic from a recipe of plain values.
+"""The columns of a formula, built by formulaic from a recipe of plain values."""
 
-formulaic evaluates terms as Python. A saved file holds a formula, so every term must first pass a
-check that it is only arithmetic and known functions. The same check at fit time means that any
-fit can be saved, and that no term depends on the other rows it is predicted with.
-"""
-
-import ast
 import copy
-import keyword
-import re
 import warnings
 from collections import defaultdict
-from collections.abc import Mapping, Sequence
-from typing import Any, NamedTuple
+from collections.abc import Iterator, Sequence
+from datetime import datetime
+from decimal import Decimal
+from typing import Any
 
 import narwhals as nw
 import numpy as np
 from numpy.typing import NDArray
 
 from ..support.extras import require
-from . import frames
+from . import frames, records
 from .reading import complete_rows, spread_out
-from .schema import Recipe, Variable, listing
-from .validation import DROP_HINT, FRAME_LIBRARIES, library_of
+from .schema import Recipe, Variable, listing, plain
+from .terms import Parsed, parse
+from .validation import DROP_HINT, FRAME_LIBRARIES, check_finite, is_dask, library_of
 
 formulaic = require("formulaic", "formula")
 pd = require("pandas", "formula")
 
-TRANSFORMS = "C I log log2 log10 exp center scale standardize poly bs cr cc"
-NUMPY = "abs sqrt cbrt square log log2 log10 log1p exp expm1 sin cos tan tanh arctan arcsinh sign"
-NUMPY_LIMITS = "floor ceil round minimum maximum clip where pi"
-CONTRASTS = "treatment sum helmert diff poly"
-FUNCTIONS = {
-    *TRANSFORMS.split(),
-    *(f"np.{name}" for name in f"{NUMPY} {NUMPY_LIMITS}".split()),
-    *(f"contr.{name}" for name in CONTRASTS.split()),
-    "Treatment",
-}
-ARITHMETIC = (
-    *(ast.Expression, ast.BinOp, ast.UnaryOp, ast.Compare, ast.List, ast.Tuple, ast.keyword),
-    *(ast.operator, ast.unaryop, ast.cmpop, ast.Load),
-)
-
-
-class Parsed(NamedTuple):
-    """A checked formula. In it, names that are not identifiers have been given aliases."""
-
-    target: Any
-    terms: Any
-    aliases: dict[str, str]  # to the user's names
-    uses: dict[str, list[str]]  # each factor's variables
-    as_number: set[str]  # the variables that appear anywhere but as the argument of C
-
-    def restore(self, text: str) -> str:
-        return re.sub(r"_column\d+_", lambda m: self.aliases.get(m[0], m[0]), text)
-
-    def variables(self, terms: Sequence[Any]) -> list[str]:
-        found = (name for term in terms for f in term.factors for name in self.uses[f.expr])
-        return list(dict.fromkeys(found))
-
-
-def _variables(node: ast.AST, as_number: set[str]) -> list[str]:
-    """The variables in an expression, which must hold nothing but arithmetic and `FUNCTIONS`."""
-    if isinstance(node, ast.Name) and not node.id.startswith("__"):
-        as_number.add(node.id)
-        return [node.id]
-    # formulaic pastes calls into a string literal, where a quote in a constant would break out.
-    if isinstance(node, ast.Constant) and not {*"'\""} & {*str(node.value)}:
-        return []
-    if isinstance(node, ast.Attribute) and ast.unparse(node) in FUNCTIONS:
-        return []
-    if isinstance(node, ast.Call) and ast.unparse(node.func) in FUNCTIONS:
-        parts: list[Any] = [*node.args, *node.keywords]
-        if ast.unparse(node.func) == "C" and node.args and isinstance(node.args[0], ast.Name):
-            as_number = set()
-    elif isinstance(node, ARITHMETIC):
-        parts = list(ast.iter_child_nodes(node))
-    else:
-        raise ValueError(
-            f"a formula cannot hold {ast.unparse(node)}: compute it as a column first. It can hold "
-            f"arithmetic, `quoted names` and {', '.join(sorted(FUNCTIONS))}"
-        )
-    return [name for part in parts for name in _variables(part, as_number)]
-
-
-def parse(formula: str, header: Sequence[str]) -> Parsed:
-    from formulaic.errors import FormulaicError
-
-    known: dict[str, str] = {}
-
-    def alias(name: str) -> str:
-        if name in known or (name in header and _is_plain(name)):
-            return known.get(name, name)
-        return known.setdefault(name, f"_column{len(known)}_")
-
-    text = re.sub(r"`([^`]*)`", lambda match: alias(match[1]), formula)
-    # "." must know a column by the name that the rest of the formula uses for it.
-    unquoted = set(re.findall(r"[^\W\d][\w.]*(?![\w.(])", text))
-    available = [name if name in unquoted else alias(name) for name in header]
-    try:
-        context = {"__formulaic_variables_available__": available}
-        sides = formulaic.Formula.from_spec(text, context=context)
-    except (FormulaicError, SyntaxError) as error:
-        raise ValueError(f"cannot read the formula {formula!r}: {error}") from None
-    target, terms = getattr(sides, "lhs", None), getattr(sides, "rhs", None)
-    simple = formulaic.SimpleFormula
-    if not (isinstance(target, simple) and isinstance(terms, simple) and len(target) == 1):
-        raise ValueError(f"a formula has one target, then ~, then the terms; got {formula!r}")
-    parsed = Parsed(target, terms, {short: name for name, short in known.items()}, {}, set())
-    for factor in (factor for term in (*target, *terms) for factor in term.factors):
-        if factor.eval_method.value == "lookup":
-            parsed.as_number.add(factor.expr)
-            parsed.uses[factor.expr] = [factor.expr]
-        else:
-            tree = ast.parse(factor.expr, mode="eval")
-            parsed.uses[factor.expr] = _variables(tree, parsed.as_number)
-    return parsed
-
-
-def _is_plain(name: str) -> bool:
-    reserved = keyword.iskeyword(name) or name.startswith("_") or name in (*FUNCTIONS, "np")
-    return name.isascii() and name.isidentifier() and not reserved
-
 
 def read_columns(data: Any) -> dict[str, nw.Series]:
-    if isinstance(data, Mapping):
-        data = pd.DataFrame(data)
+    columns = records.as_columns(data)
+    if columns is not None:
+        frames.shared_index(data=columns)  # pandas would pair the rows by label
+        data = pd.DataFrame(columns)
+    if is_dask(data):
+        raise TypeError("a formula needs its rows in memory; call .compute() on the data")
     if library_of(data) not in FRAME_LIBRARIES:
         raise TypeError(
             f"a formula needs a pandas, polars or Arrow frame, or a dict; got {type(data).__name__}"
@@ -133,27 +37,54 @@ def read_columns(data: Any) -> dict[str, nw.Series]:
     return frames.columns_of(data, "the data")
 
 
-def _categories(column: nw.Series) -> Any:
-    """Text is sorted, and declared categories keep their order. The first is the baseline."""
-    native = column.to_native()
+def _level(value: Any) -> Any:
+    """One plain spelling for each value, whichever library and type it came in."""
+    if isinstance(value, datetime) and not value.tzinfo:
+        return str(value).removesuffix(" 00:00:00")
+    if isinstance(value, float | np.floating | Decimal):
+        return int(value) if float(value).is_integer() and value == int(value) else float(value)
+    return plain(value)
+
+
+def _categories(column: nw.Series, place: str) -> Any:
+    """Values are sorted, and declared categories keep their order. The first is the baseline."""
+    native, dtype = column.to_native(), column.dtype
+    if dtype.is_float():
+        check_finite(frames.numbers(column, place), place, allow_missing=True)
     if library_of(native) == "pandas":
         values = pd.Categorical(native)
-    else:
-        order = column.dtype.categories if isinstance(column.dtype, nw.Enum) else None
+    elif frames.is_text(column):
+        order = dtype.categories if isinstance(dtype, nw.Enum) else None
         values = pd.Categorical(column.cast(nw.String).to_numpy(), order)
-    return values.rename_categories([frames.plain(level) for level in values.categories])
+    else:  # as an array, whole numbers beside a null would turn to floats, and large ones merge
+        values = pd.Categorical(pd.Series(column.to_list(), dtype=object))
+    levels = list(map(_level, values.categories))
+    spelt: dict[str, Any] = {}
+    for level, value in zip(levels, values.categories, strict=True):
+        if spelt.setdefault(str(level), value) is not value:
+            raise ValueError(
+                f"{place} has both {spelt[str(level)]!r} and {value!r}; convert it to one type"
+            )
+    return values.rename_categories(levels)
 
 
 def read_table(
-    parsed: Parsed, names: Sequence[str], columns: dict[str, nw.Series], allow_missing: bool
+    parsed: Parsed,
+    names: Sequence[str],
+    columns: dict[str, nw.Series],
+    allow_missing: bool,
+    text: Sequence[str] = (),
 ) -> tuple[dict[str, Any], NDArray]:
-    """These variables as categoricals or floats, and which rows have them all."""
-    chosen = frames.select(columns, [parsed.restore(name) for name in names], "the data")
+    """These variables as categoricals or floats, and which rows have them all.
+
+    The columns in `text` are categorical whatever they hold.
+    """
+    chosen = records.select(columns, [parsed.restore(name) for name in names], "the data")
     table, complete = {}, np.ones(len(next(iter(columns.values()))), bool)
     for name, (label, column) in zip(names, chosen.items(), strict=True):
         place = f"column {label!r}"
-        if frames.is_text(column):
-            table[name] = _categories(column)
+        if name not in parsed.as_number or label in text or frames.is_text(column):
+            table[name] = _categories(column, place)
             present = table[name].codes >= 0
         else:
             table[name] = frames.numbers(column, place).astype(np.float64)
@@ -164,16 +95,16 @@ def read_table(
     return table, complete
 
 
-def to_frame(parsed: Parsed, table: dict[str, Any], complete: NDArray) -> Any:
+def empty_columns(parsed: Parsed, table: dict[str, Any]) -> Iterator[str]:
+    return (f"column {parsed.restore(name)!r}" for name in table if pd.isna(table[name]).all())
+
+
+def to_frame(table: dict[str, Any], complete: NDArray) -> Any:
     """The complete rows, under their positions in the input."""
-    columns = {}
-    for name, values in table.items():
-        values = values[complete]
+    columns = {name: values[complete] for name, values in table.items()}
+    for name, values in columns.items():
         if isinstance(values, pd.Categorical):
-            values = values.remove_unused_categories()
-        elif name not in parsed.as_number and (values == values.astype(np.float32).round()).all():
-            values = values.astype(np.int64)  # so that a level reads 3, not 3.0
-        columns[name] = values
+            columns[name] = values.remove_unused_categories()
     return pd.DataFrame(columns, index=complete.nonzero()[0])
 
 
@@ -208,7 +139,7 @@ def materialise(
         unseen = ~values.isin(known).to_numpy()
         for at in unseen.nonzero()[0][:1]:
             raise ValueError(
-                f"{parsed.restore(expr)} has the level {frames.plain(values.iloc[at])!r}"
+                f"{parsed.restore(expr)} has the level {plain(values.iloc[at])!r}"
                 f" at row {frame.index[at]}, but the fit knows only {listing(known)}"
             )
     X = np.asarray(matrix, np.float64)
@@ -224,7 +155,7 @@ def has_intercept(terms: Any) -> bool:
 
 def levels_of(spec: Any) -> dict[str, tuple[Any, ...]]:
     return {
-        expr: tuple(map(frames.plain, state["categories"]))
+        expr: tuple(map(plain, state["categories"]))
         for expr, (_, state) in spec.encoder_state.items()
         if "categories" in state
     }
@@ -255,19 +186,30 @@ def describe(
     return tuple(map(parsed.restore, spec.column_names[skip:])), tuple(variables), tuple(terms)
 
 
+def _as_fitted(values: Any, name: str, recipe: Recipe) -> Any:
+    """Levels as the fit spelt them: to pandas, 1 is not the category True."""
+    known = {
+        level: level
+        for expr, levels in recipe.levels.items()
+        if expr == name or expr.startswith((f"C({name})", f"C({name},"))
+        for level in levels
+    }
+    return values.rename_categories([known.get(level, level) for level in values.categories])
+
+
 def encode(recipe: Recipe, data: Any, allow_missing: bool) -> NDArray:
     """New rows as the columns of the fit. Those with a missing value are NaN, if allowed."""
     parsed, columns = parse(recipe.formula, recipe.header), read_columns(data)
-    table, complete = read_table(parsed, parsed.variables(parsed.terms), columns, allow_missing)
-    for name, values in table.items():
-        label = parsed.restore(name)
-        if isinstance(values, pd.Categorical) and label not in recipe.text:
-            frames.refuse_text(columns[label], f"column {label!r}, which the fit read as numbers,")
+    names = parsed.variables(parsed.terms)
+    table, complete = read_table(parsed, names, columns, allow_missing, recipe.text)
     if not complete.any():
         return np.full((len(complete), recipe.width), np.nan)
-    frame = to_frame(parsed, table, complete)
-    frame = frame.astype(
-        {name: "category" for name in table if parsed.restore(name) in recipe.text}
-    )
-    X = materialise(parsed, parsed.terms, frame, recipe)[0]
+    for name, values in table.items():
+        label = parsed.restore(name)
+        if not isinstance(values, pd.Categorical):
+            continue
+        if name in parsed.as_number and label not in recipe.text:
+            frames.refuse_text(columns[label], f"column {label!r}, which the fit read as numbers,")
+        table[name] = _as_fitted(values, name, recipe)
+    X = materialise(parsed, parsed.terms, to_frame(table, complete), recipe)[0]
     return X if complete.all() else spread_out(X, complete, np.nan)

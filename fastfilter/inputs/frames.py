@@ -1,8 +1,8 @@
-"""pandas, polars and Arrow data in, and tables out, through narwhals."""
+"""pandas, polars and Arrow data as arrays, through narwhals."""
 
+import re
 from collections import Counter
-from collections.abc import Callable, Sequence
-from importlib import import_module
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 import narwhals as nw
@@ -11,15 +11,16 @@ from numpy.typing import NDArray
 
 from ..sources.memory import row_blocks
 from ..support.threads import parallel_map
-from .schema import Labels, listing
-from .validation import FRAME_LIBRARIES, as_numbers, is_number, library_of
+from .records import select
+from .validation import as_numbers, is_number, library_of
 
 # Cells that are transposed at a time, so that the rows being written stay in the L2 cache.
 TILE_CELLS = 1 << 16
 # Cells of a text column that are read to judge whether it was meant as numbers.
 INSPECTED_CELLS = 1000
-# Types of labels that are saved as text and parsed again. The rest are inferred from the values.
-PARSED_LABELS = ("datetime64", "timedelta64", "period")
+# What a CSV file puts around numbers: spaces, thousands marks, percent and currency signs.
+NUMERAL_MARKS = re.compile(r"[\s,'%$\xa2-\xa5\u20a0-\u20c0]")
+DATE = re.compile(r"\d{4}([-/])\d\d?\1\d\d?|\d\d?([-/.])\d\d?\2\d{2,4}")
 
 
 def index_of(values: Any) -> Any:
@@ -29,7 +30,12 @@ def index_of(values: Any) -> Any:
 
 def shared_index(**inputs: Any) -> Any:
     """The index of the pandas inputs. Rows are paired by position, so their labels must agree."""
-    indexes = [(name, index_of(values)) for name, values in inputs.items()]
+    indexes = []
+    for name, values in inputs.items():
+        if isinstance(values, Mapping):
+            indexes += [(f"{name}[{key!r}]", index_of(each)) for key, each in values.items()]
+        else:
+            indexes.append((name, index_of(values)))
     indexes = [(name, index) for name, index in indexes if index is not None]
     for name, index in indexes[1:]:
         first, labels = indexes[0]
@@ -55,7 +61,10 @@ def columns_of(values: Any, name: str) -> dict[str, nw.Series]:
     if library == "pandas" and index_of(values) is None:
         import pandas as pd
 
-        values = pd.Series(values)
+        if isinstance(values, pd.MultiIndex):
+            values = values.to_frame(index=False, name=list(range(values.nlevels)))
+        else:
+            values = pd.Series(values)
     data = nw.from_native(values, allow_series=True)
     if isinstance(data, nw.LazyFrame):
         raise TypeError(f"{name} is a lazy frame; call .collect() on it first")
@@ -68,13 +77,6 @@ def columns_of(values: Any, name: str) -> dict[str, nw.Series]:
     return columns
 
 
-def select(columns: dict[str, nw.Series], names: Sequence[str], name: str) -> dict[str, nw.Series]:
-    absent = [each for each in names if each not in columns]
-    if absent:
-        raise ValueError(f"{name} has no column {listing(absent)}; it has {listing(list(columns))}")
-    return {each: columns[each] for each in names}
-
-
 def is_text(column: nw.Series) -> bool:
     dtype = column.dtype
     if dtype == nw.Object:
@@ -83,13 +85,12 @@ def is_text(column: nw.Series) -> bool:
 
 
 def is_mostly_numerals(column: nw.Series) -> bool:
-    """Whether text that was not declared categorical looks like numbers, as in "1,200"."""
+    """Whether text that was not declared categorical looks like numbers or dates, as in "1,200"."""
     if column.dtype not in (nw.String, nw.Object):
         return False
-    cells = column.drop_nulls().head(INSPECTED_CELLS).to_list()
-    return 2 * sum(is_number(str(cell).strip(" $%").replace(",", "")) for cell in cells) > len(
-        cells
-    )
+    cells = list(map(str, column.drop_nulls().head(INSPECTED_CELLS).to_list()))
+    count = sum(is_number(NUMERAL_MARKS.sub("", cell)) or bool(DATE.match(cell)) for cell in cells)
+    return 2 * count > len(cells)
 
 
 def refuse_text(column: nw.Series, place: str) -> None:
@@ -166,38 +167,3 @@ def to_matrix(
         return np.array([array[rows] for array in arrays]).T
 
     return _in_row_order(read, len(values), len(arrays)), tuple(columns)
-
-
-def plain(value: Any) -> Any:
-    """A label as JSON can hold it."""
-    value = value.item() if isinstance(value, np.number | np.bool_) else value
-    return value if value is None or isinstance(value, str | int | float) else str(value)
-
-
-def plain_labels(index: Any) -> Labels:
-    levels = [index.get_level_values(k) for k in range(index.nlevels)]
-    return Labels(
-        tuple(map(plain, index.names)),
-        tuple(str(level.dtype) for level in levels),
-        tuple(tuple(map(plain, level)) for level in levels),
-    )
-
-
-def _index(labels: Labels) -> Any:
-    import pandas as pd
-
-    levels = [
-        pd.Index(list(values), dtype if dtype.startswith(PARSED_LABELS) else None, name=name)
-        for name, dtype, values in zip(*labels, strict=True)
-    ]
-    return levels[0] if len(levels) == 1 else pd.MultiIndex.from_arrays(levels)
-
-
-def to_table(columns: dict[str, NDArray], library: str, labels: Any) -> Any:
-    """A frame of this library. With pandas, `labels` become its index."""
-    if library not in FRAME_LIBRARIES:
-        raise ValueError(f"unknown frame library {library!r}")
-    table = nw.from_dict(columns, backend=import_module(library)).to_native()
-    if labels is not None:
-        table.index = _index(labels) if isinstance(labels, Labels) else labels
-    return table

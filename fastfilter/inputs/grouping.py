@@ -1,13 +1,13 @@
 """Labels of any type as small whole numbers."""
 
 from itertools import pairwise
-from numbers import Real
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from .validation import DROP_HINT, FRAME_LIBRARIES, library_of
+from . import records
+from .validation import DROP_HINT, FRAME_LIBRARIES, is_missing, library_of
 
 # The code of a row whose label is missing.
 NO_GROUP = -1
@@ -18,30 +18,60 @@ def _objects(values: Any) -> NDArray:
     return np.fromiter(values, object, len(values))
 
 
-def split_off(X: Any, groups: Any) -> tuple[Any, list[str] | None]:
-    """The labels and, if `groups` names the column of X that holds them, the other names."""
-    if not isinstance(groups, str):
-        return groups, None
+def _named_columns(X: Any) -> dict[str, Any] | None:
     if library_of(X) not in FRAME_LIBRARIES:
-        raise TypeError(f"groups={groups!r} names a column, but X is not a frame in memory")
+        return records.as_columns(X)
     from . import frames
 
-    columns = frames.columns_of(X, "X")
-    labels = frames.select(columns, [groups], "X")[groups].to_native()
-    return labels, [name for name in columns if name != groups]
+    return {name: column.to_native() for name, column in frames.columns_of(X, "X").items()}
 
 
-def read_labels(groups: Any, n: int) -> NDArray:
-    """One label a row. Several columns make tuples."""
-    if library_of(groups) in FRAME_LIBRARIES:
+def key_columns(X: Any, groups: Any) -> list[str] | None:
+    """The columns of X that `groups` names, or None if it holds the labels themselves."""
+    if isinstance(groups, str):
+        return [groups]
+    if not (isinstance(groups, list) and groups and isinstance(groups[0], str)):
+        return None
+    columns = _named_columns(X) or {}
+    named = groups[0] in columns and len(groups) != len(columns[groups[0]])
+    return groups if named else None
+
+
+def has_column(X: Any, name: Any) -> bool:
+    return isinstance(name, str) and name in (_named_columns(X) or ())
+
+
+def split_off(X: Any, keys: list[str]) -> tuple[dict[str, Any], list[str]]:
+    """These columns of labels, and the names of the other columns."""
+    columns = _named_columns(X)
+    if columns is None:
+        raise TypeError(f"groups={keys[0]!r} names a column, but X is not a frame in memory")
+    return records.select(columns, keys, "X"), [name for name in columns if name not in keys]
+
+
+def _read_column(column: Any, alone: bool) -> NDArray:
+    """The labels in a narwhals series. Those that are not `alone` go into tuples."""
+    null, dtype = column.is_null().to_numpy(), column.dtype
+    if dtype.is_temporal():  # numpy's dates have no zone, and do not hash as Python's do
+        native = alone and not getattr(dtype, "time_zone", None)
+    else:  # with nulls, whole numbers would come back as floats, and large ones would merge
+        native = not null.any()
+    if native:
+        return column.to_numpy()
+    cells = _objects(column.to_list())
+    cells[null] = None
+    return cells
+
+
+def _label_columns(groups: Any, alone: bool = True) -> list[NDArray]:
+    if isinstance(groups, dict):
+        alone = len(groups) == 1
+        columns = [each for values in groups.values() for each in _label_columns(values, alone)]
+    elif library_of(groups) in FRAME_LIBRARIES:
         from . import frames
 
-        columns = []
-        for column in frames.columns_of(groups, "groups").values():
-            null = column.is_null().to_numpy()
-            # With nulls, whole numbers would come back as floats, and large ones would merge.
-            cells = _objects(column.to_list()) if null.any() else column.to_numpy()
-            columns.append(np.where(null, None, cells) if null.any() else cells)  # type: ignore[call-overload]
+        series = frames.columns_of(groups, "groups").values()
+        columns = [_read_column(column, alone and len(series) == 1) for column in series]
     elif isinstance(groups, list | tuple):
         # numpy would turn 1 and "1" into the same text.
         plain = set(map(type, groups)) in ({int}, {float}, {bool})
@@ -55,8 +85,15 @@ def read_labels(groups: Any, n: int) -> NDArray:
         if np.ma.is_masked(groups):
             array = np.where(groups.mask, None, array)  # type: ignore[call-overload]
         columns = [array] if array.ndim == 1 else list(array.T)
-    if len(columns[0]) != n:
-        raise ValueError(f"X has {n} rows but groups has {len(columns[0])}")
+    return columns
+
+
+def read_labels(groups: Any, n: int) -> NDArray:
+    """One label a row. Several columns make tuples."""
+    columns = _label_columns(groups)
+    for length in list(map(len, columns)) or [0]:
+        if length != n:
+            raise ValueError(f"X has {n} rows but groups has {length}")
     if len(columns) == 1:
         return columns[0]
     return _objects(list(zip(*map(as_keys, columns), strict=True)))
@@ -68,12 +105,7 @@ def as_keys(labels: NDArray) -> list[Any]:
 
 
 def _is_missing(label: Any) -> bool:
-    if isinstance(label, tuple):
-        return any(map(_is_missing, label))
-    try:
-        return label is None or bool(label != label)
-    except TypeError:  # pandas.NA has no truth value
-        return True
+    return any(map(_is_missing, label)) if isinstance(label, tuple) else is_missing(label)
 
 
 def _in_order(labels: list[Any]) -> list[Any]:
@@ -119,12 +151,6 @@ def members(codes: NDArray, count: int) -> list[NDArray]:
     order = np.argsort(shifted.astype(np.min_scalar_type(count)), kind="stable")
     ends = np.bincount(shifted, minlength=count + 1).cumsum().tolist()
     return [order[start:end] for start, end in pairwise(ends)]
-
-
-def of_one_type(labels: NDArray) -> NDArray:
-    """Objects as a column that polars and Arrow accept: numbers if they all are, or else text."""
-    keys = labels.tolist()
-    return np.array(keys if all(isinstance(key, Real) for key in keys) else list(map(str, keys)))
 
 
 def key_of(label: Any, known: NDArray) -> Any:

@@ -1,15 +1,15 @@
 """From whatever the user holds to arrays, with names kept and missing rows accounted for."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from ..sources.memory import dense, row_blocks
-from . import validation
+from . import records, validation
 from .schema import NO_NAMES, Schema
-from .validation import FRAME_LIBRARIES, library_of
+from .validation import FRAME_LIBRARIES, is_dask, library_of
 
 
 class Inputs(NamedTuple):
@@ -33,15 +33,47 @@ class RowSubset:
         return self.X[self.rows[rows]]
 
 
+def in_memory(values: Any) -> Any:
+    """Dask data as pandas or NumPy has it, with its names and index."""
+    return values.compute() if is_dask(values) else values
+
+
+def origin(**inputs: Any) -> tuple[str | None, Any]:
+    """The library that tables go back in, and the index that pandas inputs must share."""
+    libraries = [name for name in map(library_of, inputs.values()) if name in FRAME_LIBRARIES]
+    if not libraries and not any(isinstance(each, Mapping) for each in inputs.values()):
+        return None, None
+    from . import frames
+
+    index = frames.shared_index(**inputs)
+    return next(iter(libraries), None) if index is None else "pandas", index
+
+
+def _stack(columns: dict[str, Any], allow_missing: bool) -> NDArray:
+    n = len(next(iter(columns.values()), ()))
+    X = np.empty((n, len(columns)))
+    for j, (name, values) in enumerate(columns.items()):
+        X[:, j] = read_vector(values, f"column {name!r} of X", n, allow_missing)[0]
+    return X
+
+
 def read_matrix(
     X: Any, allow_missing: bool, names: Sequence[str] | None = None
 ) -> tuple[Any, tuple[str, ...] | None]:
     """X and its column names. `names` picks and orders the columns of a frame."""
-    if library_of(X) not in FRAME_LIBRARIES:
+    if type(X) is np.ndarray and not X.dtype.names:
         return validation.as_matrix(X, allow_missing), None
-    from . import frames
+    X = in_memory(X)
+    if library_of(X) in FRAME_LIBRARIES:
+        from . import frames
 
-    return frames.to_matrix(X, "X", names)
+        return frames.to_matrix(X, "X", names)
+    columns = records.as_columns(X)
+    if columns is None:
+        return validation.as_matrix(X, allow_missing), None
+    origin(X=columns)
+    columns = columns if names is None else records.select(columns, names, "X")
+    return _stack(columns, allow_missing), tuple(columns)
 
 
 def read_vector(values: Any, name: str, n: int, allow_missing: bool) -> tuple[NDArray, str]:
@@ -56,25 +88,20 @@ def read_vector(values: Any, name: str, n: int, allow_missing: bool) -> tuple[ND
 
 def read(X: Any, y: Any, sample_weight: Any, missing: str) -> Inputs:
     """Arrays, frames or series as `Inputs`. Cells that are not finite are still to be found."""
-    drop, index = missing == "drop", None
-    if type(X) is type(y) is np.ndarray and sample_weight is None and not drop:
+    drop = missing == "drop"
+    if type(X) is type(y) is np.ndarray and sample_weight is None and not (drop or X.dtype.names):
         X = validation.as_matrix(X)  # the rest of this function would show in a small fit's time
         validation.check_shape(*X.shape)
         return Inputs(X, validation.as_vector(y, "y", len(X)), None, NO_NAMES)
-    library = next((name for name in map(library_of, (X, y)) if name in FRAME_LIBRARIES), None)
-    if library:
-        from . import frames
-
-        index = frames.shared_index(X=X, y=y, sample_weight=sample_weight)
+    y, sample_weight = in_memory(y), in_memory(sample_weight)
+    library, index = origin(X=X, y=y, sample_weight=sample_weight)
     X, names = read_matrix(X, drop)
     n = X.shape[0]
     validation.check_shape(*X.shape)
     y, target = read_vector(y, "y", n, drop)
     if sample_weight is not None:
         sample_weight = read_vector(sample_weight, "sample_weight", n, drop)[0]
-    labelled = index is not None and len(index) == n
-    schema = Schema(names, target, "pandas" if labelled else library)
-    inputs = Inputs(X, y, sample_weight, schema, index if labelled else None)
+    inputs = Inputs(X, y, sample_weight, Schema(names, target, library), index)
     return _drop_missing(inputs) if drop else inputs
 
 
@@ -86,6 +113,16 @@ def complete_rows(X: Any, name: str, names: Sequence[str] | None = None) -> NDAr
     return np.concatenate([~np.isnan(dense(X[rows])).any(1) for rows in row_blocks(*X.shape)])
 
 
+def _empty_columns(inputs: Inputs) -> Iterator[str]:
+    X, y, weight, schema, *_ = inputs
+    empty = np.all([np.isnan(dense(X[rows])).all(0) for rows in row_blocks(*X.shape)], 0)
+    for j in np.flatnonzero(empty).tolist():
+        yield f"column {schema.names[j] if schema.names else j!r} of X"
+    for name, values in {"y": y, "sample_weight": weight}.items():
+        if values is not None and np.isnan(values).all():
+            yield name
+
+
 def _drop_missing(inputs: Inputs) -> Inputs:
     X, y, weight, schema, index, _ = inputs
     complete = complete_rows(X, "X", schema.names) & complete_rows(y, "y")
@@ -94,7 +131,7 @@ def _drop_missing(inputs: Inputs) -> Inputs:
         validation.check_not_negative(weight)
     if complete.all():
         return inputs
-    validation.check_some_complete(complete)
+    validation.check_some_complete(complete, _empty_columns(inputs))
     rows = complete.nonzero()[0]
     weight = None if weight is None else weight[rows]
     index = None if index is None else index[rows]

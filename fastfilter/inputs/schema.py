@@ -3,6 +3,8 @@
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
+import numpy as np
+
 
 class Variable(NamedTuple):
     """A column as the user sees it. In a formula it can feed several columns of X."""
@@ -25,7 +27,7 @@ class Recipe(NamedTuple):
 
     formula: str
     header: tuple[str, ...]  # the frame's columns, for which "." stands
-    text: tuple[str, ...]  # those in use that hold text or categories
+    text: tuple[str, ...]  # those in use that were read as categories
     width: int
     levels: dict[str, tuple[Any, ...]]  # of each factor
     state: dict[str, Any]  # of each transform: means, knots
@@ -63,7 +65,7 @@ class Schema(NamedTuple):
         """The columns of X that are meant by names, formula terms, variables or positions."""
         known = {each.name: each.columns for each in (*self.user_columns(d), *self.terms)}
         known |= {name: (j,) for j, name in enumerate(self.column_names(d))}
-        single = isinstance(terms, str) or not hasattr(terms, "__iter__")
+        single = isinstance(terms, str) or not hasattr(terms, "__iter__") or str(terms) in known
         found: set[int] = set()
         for term in [terms] if single else terms:
             if str(term) in known:
@@ -80,6 +82,12 @@ class Schema(NamedTuple):
 NO_NAMES = Schema()
 # Enough names to recognise a table by, in a message that still fits a few lines.
 LISTED = 12
+
+
+def plain(value: Any) -> Any:
+    """A label as JSON can hold it."""
+    value = value.item() if isinstance(value, np.number | np.bool_) else value
+    return value if value is None or isinstance(value, str | int | float) else str(value)
 
 
 def listing(names: Sequence[Any]) -> str:

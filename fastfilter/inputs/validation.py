@@ -1,6 +1,7 @@
 """Turning what users pass into arrays, or into an error that names the cause and the place."""
 
-from collections.abc import Sequence
+import reprlib
+from collections.abc import Iterable, Sequence
 from numbers import Real
 from typing import Any, NoReturn
 
@@ -25,6 +26,10 @@ def library_of(values: Any) -> str:
     return next((name for name in packages if name in FRAME_LIBRARIES), packages[0])
 
 
+def is_dask(values: Any) -> bool:
+    return hasattr(type(values), "__dask_graph__")
+
+
 def _place(index: Sequence[Any], names: Sequence[Any] | None = None) -> str:
     if len(index) < 2:
         return f"row {index[0]}" if len(index) else "its only cell"
@@ -43,16 +48,28 @@ def is_number(cell: Any) -> bool:
     return True
 
 
-def _refuse_cell(cells: NDArray, name: str, allow_missing: bool) -> None:
-    """Raise for the first cell that is not a real number, preferring one that is not a numeral."""
+def is_missing(cell: Any) -> bool:
+    """None, or any library's NaN, NaT or NA."""
+    try:
+        return cell is None or bool(cell != cell)
+    except TypeError:  # pandas.NA has no truth value
+        return True
+    except ValueError:  # nor has an array
+        return False
+
+
+def _read_cells(cells: NDArray, name: str, allow_missing: bool) -> NDArray:
+    """Objects as floats. An error prefers a cell that is not even a numeral."""
+    cells = cells.copy()
     texts: list[tuple[Any, Any]] = []
     for index, cell in np.ndenumerate(cells):
         if isinstance(cell, complex | np.complexfloating):
             raise TypeError(f"{name} has the complex number {cell} at {_place(index)}")
-        if cell is None:
+        if not is_number(cell) and is_missing(cell):
             if allow_missing:
+                cells[index] = np.nan
                 continue
-            raise ValueError(f"{name} has a missing value (None) at {_place(index)}{DROP_HINT}")
+            raise ValueError(f"{name} has a missing value ({cell}) at {_place(index)}{DROP_HINT}")
         if isinstance(cell, str | bytes) and is_number(cell):
             texts = texts or [(index, cell)]
         elif not is_number(cell):
@@ -61,6 +78,7 @@ def _refuse_cell(cells: NDArray, name: str, allow_missing: bool) -> None:
     for index, cell in texts:
         what = "text" if isinstance(cell, str | bytes) else f"a {type(cell).__name__}"
         raise TypeError(f"{name} has {what} ({cell!r}) at {_place(index)}; convert it to numbers")
+    return cells.astype(np.float64)
 
 
 def as_numbers(values: Any, name: str, allow_missing: bool = False) -> NDArray:
@@ -81,9 +99,9 @@ def as_numbers(values: Any, name: str, allow_missing: bool = False) -> NDArray:
         raise TypeError(f"{name} has complex numbers, first at {where}; pass the real part")
     if array.dtype.kind in "mM":
         raise TypeError(f"{name} holds dates or durations; convert them to numbers")
-    cells = np.asarray(values, dtype=object)
-    _refuse_cell(cells, name, allow_missing)
-    return cells.astype(np.float64)
+    if not array.ndim:
+        raise TypeError(f"{name} must hold numbers, as an array does; got {reprlib.repr(values)}")
+    return _read_cells(np.asarray(values, dtype=object), name, allow_missing)
 
 
 def as_matrix(X: Any, allow_missing: bool = False) -> Any:
@@ -147,9 +165,13 @@ def check_not_negative(weight: NDArray) -> None:
         raise ValueError(f"sample_weight is negative ({weight[row]:g}) at row {row}")
 
 
-def check_some_complete(complete: NDArray) -> None:
+def check_some_complete(complete: NDArray, empty: Iterable[str] = ()) -> None:
+    """`empty` yields the columns that have no value at all, and is read only for the error."""
     if not complete.any():
-        raise ValueError(f"all {len(complete)} rows have a missing value, so none is left to fit")
+        cause = next((f": {place} is empty" for place in empty), "")
+        raise ValueError(
+            f"all {len(complete)} rows have a missing value, so none is left to fit{cause}"
+        )
 
 
 def as_weights(sample_weight: Any, n: int) -> NDArray:
@@ -165,6 +187,12 @@ def _is_within(value: Any, low: float, high: float) -> bool:
     """Whether a real number is at least `low` and below `high`."""
     real = isinstance(value, float) or (isinstance(value, Real) and not isinstance(value, bool))
     return real and low <= float(value) < high
+
+
+def as_flag(value: Any, name: str) -> bool:
+    if value not in (False, True):
+        raise ValueError(f"{name} must be True or False; got {value!r}")
+    return bool(value)
 
 
 def check_eps(eps: Any) -> None:

@@ -37,7 +37,10 @@ NOT_LEAST_SQUARES = (
     "this method's fit is not least squares on the rows it kept, or they have changed since, so "
     'it has no standard errors; use method="auto"'
 )
-NO_DATA = "this result was made without its rows at hand; use `fit` on rows that are in memory"
+NO_DATA = (
+    "a fit of Dask data has no standard errors or explanations; call .compute() on X and y, or on "
+    "a sample of their rows, and fit that"
+)
 
 
 class Findings(NamedTuple):

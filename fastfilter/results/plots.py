@@ -81,6 +81,10 @@ def _draw_rows(ax: Any, x: NDArray, y: NDArray, found: Diagnostics) -> None:
     ax.legend(loc="upper center", bbox_to_anchor=(0.5, -0.15), **layout)
 
 
+def _rows(count: int) -> str:
+    return f"{count:,} row{'s' * (count != 1)}"
+
+
 def _finite(values: NDArray) -> NDArray:
     return np.nan_to_num(values).clip(-LARGEST, LARGEST)
 
@@ -94,7 +98,7 @@ def residuals(ax: Any, found: Diagnostics, target: str) -> None:
     _symlog(ax, "y", found.cutoff, residual)
     _draw_rows(ax, shown, residual, found)
     beyond = int((shown != fitted).sum())
-    note = f" ({beyond:,} far rows drawn at the edge)" if beyond else ""
+    note = f" ({_rows(beyond)} drawn at the edge)" if beyond else ""
     ax.set_xlabel(f"fitted {target}{note}", parse_math=False, usetex=False)
     ax.set_title("Residuals against fitted values")
 
@@ -121,7 +125,7 @@ def filter_rounds(ax: Any, rounds: Sequence[Round]) -> None:
     ax.barh(range(len(rounds)), np.array(ratios) - 1, 0.25, left=1, color=STYLES[1][0])
     ax.axvline(1, color="black", lw=0.8, ls="--")
     for k, cut in enumerate(rounds):
-        text = f" {k + 1}. {cut.test} above {cut.threshold:.3g}: {len(cut.rows):,} rows"
+        text = f" {k + 1}. {cut.test} above {cut.threshold:.3g}: {_rows(len(cut.rows))}"
         ax.text(1, k - 0.18, text, fontsize="small", va="bottom", parse_math=False)
     ax.set_xlim(min(0.9, *ratios), max(10, 1.5 * max(ratios)))
     ax.set_ylim(max(len(rounds), 4) - 0.5, -0.8)

@@ -10,12 +10,13 @@ from numpy.typing import NDArray
 
 from ..inputs.reading import spread_out
 from ..inputs.schema import NO_NAMES, Labels, Schema, listing
-from ..inputs.validation import check_choice, check_level
+from ..inputs.validation import check_choice, check_level, is_dask
 from ..support.rounds import Frozen, Round
 from . import inference, outliers, prediction
 from .evidence import NO_EVIDENCE, Evidence
 from .inference import WaldTest
 from .summary import Summary, summarise
+from .tables import plain_labels, to_table
 
 NO_ROWS = np.empty(0, np.intp)
 PLOTS = ("residuals", "map", "rounds")
@@ -56,11 +57,14 @@ class Result(Frozen):
         """The name of each coefficient: "x0", "x1" and so on if the columns had none."""
         return self._schema.column_names(len(self.coef))
 
-    def predict(self, X: Any) -> NDArray:
+    def predict(self, X: Any) -> Any:
         """The fitted value of each row. The columns of a frame are matched by name.
 
-        After a fit with `missing="drop"`, a row with a missing value gets NaN.
+        After a fit with `missing="drop"`, a row with a missing value gets NaN. For Dask input
+        the values are lazy.
         """
+        if is_dask(X):
+            return prediction.predict_lazily(X, self.coef, self.intercept, self._schema)
         X = prediction.read_rows(X, self._schema, len(self.coef))
         return prediction.predict(X, self.coef, self.intercept, self._schema)
 
@@ -137,11 +141,6 @@ class Result(Frozen):
         schema, found = self._schema, self._evidence.get("diagnostics")
         names = [each.name for each in schema.user_columns(len(self.coef))]
         columns = outliers.table(found, self._complete.nonzero()[0], names, schema.target)
-        if schema.library is None:
-            dtype = [(name, column.dtype) for name, column in columns.items()]
-            return np.asarray(np.rec.fromarrays(list(columns.values()), dtype))
-        from ..inputs.frames import to_table
-
         return to_table(columns, schema.library, self._evidence.get("labels"))
 
     def plot(self, kind: str | None = None, ax: Any = None) -> Any:
@@ -162,8 +161,6 @@ class Result(Frozen):
         if isinstance(findings.diagnostics, str):
             warnings.warn(f"saving without a summary: {findings.diagnostics}", stacklevel=2)
         if not isinstance(findings.labels, Labels | None):
-            from ..inputs.frames import plain_labels
-
             findings = findings._replace(labels=plain_labels(findings.labels))
         public = {f.name: getattr(self, f.name) for f in fields(Result) if f.name[0] != "_"}
         saving.write(path, public | {"schema": self._schema, "findings": findings})

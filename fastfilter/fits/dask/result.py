@@ -2,7 +2,7 @@
 
 import os
 from dataclasses import fields, replace
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import dask
 import numpy as np
@@ -12,36 +12,15 @@ from ...algorithms.auto import CUTOFF
 from ...algorithms.regression import Solution
 from ...inputs.reading import spread_out
 from ...inputs.schema import Schema
-from ...inputs.validation import library_of
-from ...results import prediction
 from ...results.result import NO_ROWS, Result
 from ...sources.chunked import ChunkedSource, task
 from ...support.rounds import Round
 from ..single import build_result
-from .parts import Census, Tally, is_frame, joined
-
-
-def _predict(X: Any, coef: NDArray, intercept: float, schema: Schema) -> Any:
-    fitted = prediction.predict(prediction.read_rows(X, schema, len(coef)), coef, intercept, schema)
-    if library_of(X) != "pandas":
-        return fitted
-    import pandas as pd
-
-    return pd.Series(fitted, X.index, name=schema.target)
+from .parts import Census, Tally, joined
 
 
 class DaskResult(Result):
     """`inliers`, `weights`, `dropped` and the rows of the final check are Dask arrays."""
-
-    def predict(self, X: Any) -> Any:
-        """As `Result.predict`, but lazy for Dask input: an array, or a series for a frame."""
-        if not dask.is_dask_collection(X):
-            return super().predict(X)
-        model = {"coef": self.coef, "intercept": self.intercept, "schema": self._schema}
-        if is_frame(X):
-            return X.map_partitions(_predict, meta=(self._schema.target, float), **model)
-        X = (X if X.ndim == 2 else X[:, None]).rechunk({1: -1})
-        return X.map_blocks(_predict, drop_axis=1, meta=np.empty(0), **model)
 
     def compute(self) -> Result:
         """The same result with every array in memory, so that it outlives the cluster."""

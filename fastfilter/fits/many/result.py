@@ -9,17 +9,22 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from ...inputs import grouping
+from ...inputs import grouping, records
+from ...inputs.reading import in_memory, origin
 from ...inputs.schema import listing
 from ...inputs.validation import check_finite
 from ...results import prediction
 from ...results.result import Result
+from ...results.tables import to_table
 from ...sources.memory import dense, row_blocks
 from ...support.rounds import Frozen
 from .problems import Problems
 
 # A fit in a batch and the same fit alone agree to about 1e-13, and to this if ill-conditioned.
 SAME_FIT = 1e-6
+# A large intercept hides a change from that test, so the scales must also agree: to this share,
+# past the rounding of the estimates.
+SAME_SCALE, ROUNDING = 1e-4, 1e-11
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -55,7 +60,7 @@ class GroupResult(Frozen):
     rows: NDArray
     flagged: NDArray
     _problems: Problems
-    _column: str | None = None  # of X, if that is where the labels were
+    _keys: list[str] | None = None  # the columns of X that held the labels
 
     @property
     def names(self) -> tuple[str, ...]:
@@ -89,7 +94,8 @@ class GroupResult(Frozen):
         result = self._problems.fit(g)
         now = np.r_[result.coef, result.intercept, result.scale]
         then = np.r_[self.coef[g], self.intercept[g], self.scale[g]]
-        if np.abs(now - then).max() > SAME_FIT * np.abs(then).max():
+        gap, size = np.abs(now - then), np.abs(then).max()
+        if gap.max() > SAME_FIT * size or gap[-1] > SAME_SCALE * then[-1] + ROUNDING * size:
             raise ValueError(
                 f"X or y was changed in place after the fit, and a {self._kind}'s full result is "
                 "worked out from them on demand: fit again, or fit a copy"
@@ -99,13 +105,20 @@ class GroupResult(Frozen):
     def predict(self, X: Any, groups: Any = None) -> NDArray:
         """Each row's fitted value under its group's model, or shape (rows, k) for targets.
 
-        `groups` may be left out if it named a column of X in the fit.
+        `groups` is as in the fit, or one label for all rows. It may be left out if it named columns
+        of X in the fit.
         """
         schema = self._problems.schema
-        groups = self._column if groups is None else groups
-        if (groups is None) != (self._kind == "target"):
+        if (groups is None and not self._keys) != (self._kind == "target"):
             raise TypeError("predict takes each row's group after fit_groups, and only then")
-        groups = grouping.split_off(X, groups)[0]
+        X = records.unpack_row(in_memory(X), [*(schema.names or ()), *(self._keys or ())])
+        groups = in_memory(groups)
+        single = isinstance(groups, str | bytes | tuple) or not hasattr(groups, "__len__")
+        single = single and groups in self and not grouping.has_column(X, groups)
+        keys = self._keys if groups is None else grouping.key_columns(X, groups)
+        if keys and not single:
+            groups = grouping.split_off(X, keys)[0]
+        origin(X=X, groups=groups)
         X = prediction.read_rows(X, schema, self.coef.shape[1])
         check_finite(X, "X", schema.names, allow_missing=schema.missing == "drop")
         if groups is None:
@@ -113,7 +126,8 @@ class GroupResult(Frozen):
             for rows in row_blocks(*X.shape):
                 fitted[rows] = dense(X[rows]) @ self.coef.T + self.intercept
             return fitted
-        which = self._locate(grouping.read_labels(groups, X.shape[0]))
+        n = X.shape[0]
+        which = self._locate(grouping.read_labels([groups] * n if single else groups, n))
         fitted = np.where(which == grouping.NO_GROUP, np.nan, self.intercept[which])
         for rows in row_blocks(*X.shape):
             fitted[rows] += np.einsum("ij,ij->i", dense(X[rows]), self.coef[which[rows]])
@@ -146,14 +160,7 @@ class GroupResult(Frozen):
         }
         for name in ("scale", "rows", "flagged", "status"):
             columns[name] = getattr(self, name).repeat(len(terms))
-        if schema.library is None:
-            layout = [(name, column.dtype) for name, column in columns.items()]
-            return np.asarray(np.rec.fromarrays(list(columns.values()), layout))
-        from ...inputs.frames import to_table
-
-        if schema.library != "pandas" and self.groups.dtype == object:
-            columns[self._kind] = grouping.of_one_type(self.groups).repeat(len(terms))
-        return to_table(columns, schema.library, None)
+        return to_table(columns, schema.library)
 
     def __repr__(self) -> str:
         counts = Counter(self.status.tolist()).most_common()
