@@ -149,7 +149,7 @@ def test_each_filter_has_an_attack_that_only_it_catches(
 
 def long_rows(X, side):
     """Far from the centre, but not along any one direction."""
-    X[: len(side) // 2] *= 8
+    X[: len(side)] *= 8
     return X
 
 
