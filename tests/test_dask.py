@@ -1,6 +1,7 @@
 """Dask input gives the fit in memory, and leaves the rows where they are."""
 
 import os
+import pickle
 import signal
 import sys
 import warnings
@@ -41,6 +42,8 @@ def assert_same(lazy, exact):
     result = lazy.compute()
     for name in ("coef", "intercept", "scale", "weights"):
         assert_allclose(getattr(result, name), getattr(exact, name), rtol=1e-8, atol=1e-10)
+    assert_allclose(result.conf_int(), exact.conf_int(), rtol=1e-6, atol=1e-9)
+    assert_allclose(result.r_squared, exact.r_squared)
     assert_array_equal(result.inliers, exact.inliers)
     assert_array_equal(result.dropped, exact.dropped)
     assert (result.aliased, result.names) == (exact.aliased, exact.names)
@@ -113,9 +116,9 @@ def test_predictions_are_lazy_and_results_save(data, tmp_path):
     result = fit(X, y)
     assert isinstance(result.predict(X), da.Array)
     assert_allclose(result.predict(X).compute(), result.predict(data[0]))
-    with pytest.warns(UserWarning, match="without a summary"):
-        result.save(tmp_path / "fit")
+    result.save(tmp_path / "fit")
     assert_same(result, load(tmp_path / "fit"))
+    assert str(load(tmp_path / "fit").summary()) == str(result.summary())
 
 
 def test_bad_input_is_named_by_its_row_among_all(data):
@@ -235,3 +238,18 @@ def test_any_result_reads_a_dask_frame_by_name(data):
     backwards = dd.from_pandas(pd.Series(data[1])[::-1], npartitions=3, sort=False)
     with pytest.raises(ValueError, match="indexes of X and y"):
         fit(table, backwards)
+
+
+@pytest.mark.parametrize("noise", ["gaussian", "student"])
+def test_the_summary_is_that_in_memory(noise):
+    problem = make_regression(200_000, 3, eps=0.1, noise=noise)
+    X, y = problem.X, problem.y
+    result, exact = fit(da.from_array(X, (60_000, 3)), y), fit(X, y)
+    with pytest.raises(ValueError, match="pickled before"):
+        pickle.loads(pickle.dumps(result)).summary()
+    assert_allclose(result.stderr, exact.stderr, rtol=1e-6)
+    assert result.summary().table == exact.summary().table
+    assert exact.summary().heading[1].startswith(result.summary().heading[1][:-1])
+    assert str(pickle.loads(pickle.dumps(result)).summary()) == str(result.summary())
+    with pytest.raises(ValueError, match="every row in memory"):
+        result.outliers()

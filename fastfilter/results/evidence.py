@@ -14,6 +14,7 @@ from numpy.typing import NDArray
 from ..algorithms.regression import Settings, regress
 from ..inputs.schema import Schema
 from ..inputs.validation import MAX_COLUMNS
+from ..sources.base import Block, Source
 from ..sources.memory import MemorySource, dense
 from ..steps.model import NotFiniteError
 from ..steps.sampling import sample_rows, sample_size
@@ -37,10 +38,7 @@ NOT_LEAST_SQUARES = (
     "this method's fit is not least squares on the rows it kept, or they have changed since, so "
     'it has no standard errors; use method="auto"'
 )
-NO_DATA = (
-    "a fit of Dask data has no standard errors or explanations; call .compute() on X and y, or on "
-    "a sample of their rows, and fit that"
-)
+NO_DATA = "this result was made without its rows at hand"
 
 
 class Findings(NamedTuple):
@@ -62,18 +60,24 @@ def _witness_rows(inliers: NDArray, d: int) -> NDArray | slice:
     return np.concatenate([flagged[:: len(flagged) // room + 1], spaced])
 
 
-def least_squares(fitted: Fitted, fit_intercept: bool) -> NDArray:
+def _leaves_rows_out(block: Block) -> bool:
+    return np.count_nonzero(block.used) != np.count_nonzero(block.weight)
+
+
+def least_squares(source: Source, rows: NDArray, total: float, settings: Settings) -> NDArray:
     """The intercept and slopes with every row trusted, or NaN if a cell is too large for that."""
-    n, d = fitted.X.shape
-    source = MemorySource(fitted.X, fitted.y, fitted.weight)
-    rows = sample_rows(n, fitted.weight, sample_size(d), 0)
     try:
-        settings = Settings(0.0, fit_intercept, fitted.alpha)
-        solution = regress(source, rows, float(fitted.weight.sum()), False, settings)
+        solution = regress(source, rows, total, False, settings._replace(eps=0.0))
     except NotFiniteError:
-        return np.full(d + 1, np.nan)
-    complete = np.count_nonzero(source.used) == np.count_nonzero(fitted.weight)
-    return np.append(solution.intercept, solution.coef) * (1.0 if complete else np.nan)
+        return np.full(source.shape[1] + 1, np.nan)
+    partial = source.sweep(_leaves_rows_out, max)
+    return np.append(solution.intercept, solution.coef) * (np.nan if partial else 1.0)
+
+
+def too_wide(d: int) -> str:
+    """Why a fit of d columns has no findings, or nothing if it can have them."""
+    reason = f"standard errors and distances need at most {MAX_COLUMNS:,} columns, not {d:,}"
+    return reason if d > MAX_COLUMNS else ""
 
 
 class Evidence:
@@ -82,18 +86,18 @@ class Evidence:
     def __init__(self, findings: Findings) -> None:
         self._findings = findings
 
-    def _find(self, part: str) -> Any:
+    def find(self, part: str) -> Any:
+        """One field of `Findings`, or the reason that it is absent."""
         return getattr(self._findings, part)
 
     def get(self, part: str) -> Any:
-        """One field of `Findings`."""
-        found = self._find(part)
+        found = self.find(part)
         if isinstance(found, str):
             raise ValueError(found)
         return found
 
     def findings(self) -> Findings:
-        return Findings(*map(self._find, Findings._fields))
+        return Findings(*map(self.find, Findings._fields))
 
     def __reduce__(self) -> tuple[Any, ...]:
         return Evidence, (self.findings(),)
@@ -118,13 +122,13 @@ class LiveEvidence(Evidence):
     def _look(self) -> tuple[bytes, bytes]:
         return dense(self._fitted.X[self._rows]).tobytes(), self._fitted.y[self._rows].tobytes()
 
-    def _find(self, part: str) -> Any:
+    def find(self, part: str) -> Any:
         if part not in self._found:
             self._work_out(everything=part != "inference")
         return self._found[part]
 
     def findings(self) -> Findings:
-        self._find("diagnostics")
+        self.find("diagnostics")
         return super().findings()
 
     def _work_out(self, everything: bool) -> None:
@@ -140,20 +144,27 @@ class LiveEvidence(Evidence):
             found = diagnose(fitted, schema.user_columns(len(fitted.coef)))
             self._found |= {
                 "diagnostics": found,
-                "least_squares": least_squares(fitted, schema.fit_intercept),
+                "least_squares": self._least_squares(),
                 "labels": None if self._index is None else self._index[found.rows],
             }
 
+    def _least_squares(self) -> NDArray:
+        (X, y, weight, *_), (n, d) = self._fitted, self._shape
+        settings = Settings(0.0, self._schema.fit_intercept, self._fitted.alpha)
+        rows = sample_rows(n, weight, sample_size(d), 0)
+        return least_squares(MemorySource(X, y, weight), rows, float(weight.sum()), settings)
+
     def _infer(self) -> Inference | str:
         fitted, schema, d = self._fitted, self._schema, len(self._fitted.coef)
-        if d > MAX_COLUMNS:
-            return f"standard errors and distances need at most {MAX_COLUMNS:,} columns, not {d:,}"
+        if reason := too_wide(d):
+            return reason
         if not fitted.used.any():
             return "the fit kept no rows"
         if fitted.X.shape != self._shape or self._look() != self._witness:
             return CHANGED
         try:
-            law = infer(fitted, schema.fit_intercept, self._aliased, self._filtered)
+            passes = fitted.fold, fitted.line, fitted.survey()
+            law = infer(*passes, schema.fit_intercept, self._aliased, self._filtered)
         except np.linalg.LinAlgError:  # a kept cell has become NaN or infinite
             return CHANGED
         in_doubt = schema.method == "auto" and not isinstance(self._rows, slice)

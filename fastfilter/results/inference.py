@@ -1,6 +1,5 @@
 """Standard errors, intervals and tests: a sandwich for a loss that caps and skips residuals."""
 
-from functools import reduce
 from typing import NamedTuple
 
 import numpy as np
@@ -8,8 +7,7 @@ from numpy.typing import NDArray
 
 from ..algorithms.least_squares import ALIASED
 from ..kernels.moments import ROUNDING
-from ..steps.sampling import are_counts
-from .fitted import Fitted, centre_and_spread, find_cutoff
+from .fitted import Fold, Line, Piece, Survey, add, centre_and_spread
 
 # Rows within this share of the cutoff estimate the density there. Narrower is noisier, and wider
 # reaches into the bulk of Gaussian noise.
@@ -62,22 +60,26 @@ def _triangle(rows: NDArray) -> NDArray:
     return np.asarray(np.linalg.qr(rows, mode="r"))
 
 
+def _stack(upper: NDArray, lower: NDArray) -> NDArray:
+    return _triangle(np.vstack([upper, lower]))
+
+
 def _whitener(
-    fitted: Fitted, centre: NDArray, spread: NDArray, fit_intercept: bool, aliased: int
+    fold: Fold, alpha: float, centre: NDArray, spread: NDArray, fit_intercept: bool, aliased: int
 ) -> tuple[NDArray, NDArray]:
     """W such that W W' inverts the penalised Gram matrix, and that matrix's null space.
 
     It comes from QR, because a Gram matrix has no digits left on ill-conditioned designs.
     """
 
-    def triangle(rows: slice, X: NDArray) -> NDArray:
-        used = fitted.used[rows]
+    def triangle(piece: Piece) -> NDArray:
+        X, used = piece.X, piece.used
         Z = standard_rows(X[used > 0], centre, spread) * np.sqrt(used[used > 0, None])
         Z[:, 0] *= fit_intercept
         return _triangle(Z)
 
-    penalty = np.diag(np.sqrt(fitted.alpha) / np.append(np.inf, spread))
-    R = reduce(lambda a, b: _triangle(np.vstack([a, b])), fitted.map_blocks(triangle), penalty)
+    penalty = np.diag(np.sqrt(alpha) / np.append(np.inf, spread))
+    R = _stack(penalty, fold(triangle, _stack))
     size = np.hypot.reduce(R, axis=0)
     size[size == 0] = 1.0
     _, singular, right = np.linalg.svd(R / size)
@@ -86,24 +88,24 @@ def _whitener(
     return right[:, :rank] / singular[:rank], np.linalg.qr(right[:, rank:])[0]
 
 
-def infer(fitted: Fitted, fit_intercept: bool, aliased: int, filtered: bool) -> Inference:
+def infer(
+    fold: Fold, line: Line, survey: Survey, fit_intercept: bool, aliased: int, filtered: bool
+) -> Inference:
     """The sandwich of a fit. `filtered` says that rows were judged by their residuals."""
-    centre, spread = centre_and_spread(fitted, fit_intercept)
-    W, null = _whitener(fitted, centre, spread, fit_intercept, aliased)
+    centre, spread = centre_and_spread(fold, survey.total, survey.origin, fit_intercept)
+    W, null = _whitener(fold, line.alpha, centre, spread, fit_intercept, aliased)
     rank, contrasts = W.shape[1], _contrasts(centre, spread)
     readers = (contrasts @ W).T
     readers /= np.abs(readers).max(0, initial=1e-300)
-    counts, unit = are_counts(fitted.weight), fitted.scale or 1.0
-    with np.errstate(all="ignore"):
-        residuals = (fitted.y - fitted.values()) / unit
-    cutoff, jump = find_cutoff(fitted, residuals)
+    counts, unit = survey.weighting != "relative", line.scale or 1.0
+    cutoff, jump = survey.cutoff, survey.jump
 
-    def flattening(rows: slice, X: NDArray) -> NDArray:
+    def flattening(piece: Piece, residuals: NDArray) -> NDArray:
         """The part of the Gram matrix that is not curvature of the loss.
 
         A capped row's pull does not grow as the fit moves, and a row at the cutoff leaves.
         """
-        weight, used, size = fitted.weight[rows], fitted.used[rows], np.abs(residuals[rows])
+        (X, _, weight, used), size = piece, np.abs(residuals)
         edge = (np.abs(size / cutoff - 1) < WINDOW) & ((used > 0) | (size > cutoff))
         lost = used * (used < weight) + edge * weight * jump / (2 * WINDOW)
         at = (filtered & (lost > 0)).nonzero()[0]
@@ -111,47 +113,46 @@ def infer(fitted: Fitted, fit_intercept: bool, aliased: int, filtered: bool) -> 
         # Rows that were cut for lying far out in X would not come back by crossing the cutoff.
         return (Z.T * (lost[at] * ((used[at] > 0) | ((Z * Z).sum(1) < FULL_LEVERAGE)))) @ Z
 
-    def part(rows: slice, X: NDArray) -> tuple:
-        use = fitted.used[rows] > 0
-        used, r = fitted.used[rows][use], residuals[rows][use]
-        Z = standard_rows(X[use], centre, spread) @ W
-        copies = fitted.weight[rows][use] if counts else np.ones(len(r))
+    def part(piece: Piece) -> tuple:
+        use, residuals = piece.used > 0, line.residuals(piece)
+        used, weight, r = piece.used[use], piece.weight[use], residuals[use]
+        Z = standard_rows(piece.X[use], centre, spread) @ W
+        copies = weight if counts else np.ones(len(r))
         each = used / copies
         leverage = each * (Z * Z).sum(1)
         variance = np.where(leverage < FULL_LEVERAGE, r * r / (1 - leverage), 1.0)
         scores = Z * (each * np.sqrt(copies * variance))[:, None]
         shares = (Z @ readers * each[:, None]) ** 2
         moments = copies @ shares, copies @ shares**2, copies @ (1 - leverage)
-        return scores.T @ scores, flattening(rows, X), (used * r) @ Z, *moments
+        y = (piece.y[use] - survey.origin_y * fit_intercept) / unit
+        sums = np.array([weight.sum(), weight @ y, weight @ y**2, weight @ r**2, y.any()])
+        return scores.T @ scores, flattening(piece, residuals), (used * r) @ Z, *moments, sums
 
-    meat, flat, gradient, second, fourth, spare = fitted.sum_blocks(part)
+    meat, flat, gradient, second, fourth, spare, sums = fold(part, add)
     lost, axes = np.linalg.eigh(flat)
     bread = (axes / (1 - lost.clip(0, MAX_FLATTENING))) @ axes.T
     values, vectors = np.linalg.eigh(meat)
-    root = W @ bread @ (vectors * np.sqrt(values.clip(0))) * (fitted.scale > 0)
+    root = W @ bread @ (vectors * np.sqrt(values.clip(0))) * (line.scale > 0)
     if spare < 0.5:
         root, spare = np.full((len(W), max(rank, 1)), np.nan), 1.0
     # Satterthwaite's count of the rows that inform each coefficient. A rare level has few.
     freedom = (second**2 / fourth.clip(min=1e-300)).clip(1.0, max(spare, 1.0))
-    gradient -= np.append(0.0, fitted.alpha / spread * (fitted.coef / unit)) @ W
-    terms = abs(fitted.intercept) + (np.abs(centre) + spread) @ np.abs(fitted.coef)
-    rounding = ROUNDING * terms / unit * np.sqrt(fitted.used.sum())
-    step = float(np.linalg.norm(gradient) - rounding) if fitted.scale else 0.0
-    weighting = "none" if (fitted.weight == 1).all() else "counts" if counts else "relative"
-    r_squared = _r_squared(fitted, residuals, unit, fit_intercept)
+    gradient -= np.append(0.0, line.alpha / spread * (line.coef / unit)) @ W
+    terms = abs(line.intercept) + (np.abs(centre) + spread) @ np.abs(line.coef)
+    rounding = ROUNDING * terms / unit * np.sqrt(survey.total)
+    step = float(np.linalg.norm(gradient) - rounding) if line.scale else 0.0
+    r_squared, weighting = _r_squared(sums, fit_intercept, exact=not line.scale), survey.weighting
     return Inference(
         centre, spread, unit, root, null, freedom, float(spare), r_squared, weighting, step
     )
 
 
-def _r_squared(fitted: Fitted, residuals: NDArray, unit: float, centred: bool) -> float:
-    y, r, weight = (each[fitted.used > 0] for each in (fitted.y, residuals, fitted.weight))
-    if centred:
-        y = y - y[0]
-        y -= np.average(y, weights=weight)
-    if not y.any():
+def _r_squared(sums: NDArray, centred: bool, exact: bool) -> float:
+    """From weighted sums over the kept rows, with y measured from one of them if `centred`."""
+    weight, y, squares, unexplained, varies = sums
+    if not varies:
         return np.nan
-    return float(1 - weight @ r**2 / (weight @ (y / unit) ** 2)) if fitted.scale else 1.0
+    return 1.0 if exact else float(1 - unexplained / (squares - centred * y * (y / weight)))
 
 
 def errors_along(law: Inference, rows: NDArray) -> NDArray:

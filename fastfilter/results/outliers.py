@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 from ..algorithms import auto
 from ..inputs.schema import Variable
 from ..sources.memory import dense, row_blocks
-from .fitted import Fitted, centre_and_spread, find_cutoff
+from .fitted import Fitted, Piece, add, centre_and_spread, find_cutoff
 
 FAULTS = ("y", "X", "group")
 IN_Y, IN_X, IN_GROUP = range(3)
@@ -69,15 +69,15 @@ def distance_limit(dimensions: int) -> float:
 def measure_geometry(fitted: Fitted, variables: tuple[Variable, ...]) -> Geometry:
     """From the rows in use, each counted once. Two-valued columns are taken for factors."""
     once = fitted._replace(used=(fitted.used > 0).astype(np.float64))
-    centre, spread = centre_and_spread(once)
+    kept = once.used.sum()
+    centre, spread = centre_and_spread(once.fold, kept, once.origin())
 
-    def moments(rows: slice, X: NDArray) -> tuple[NDArray, ...]:
-        Z = (X[once.used[rows] > 0] - centre) / spread
+    def moments(piece: Piece) -> tuple[NDArray, ...]:
+        Z = (piece.X[piece.used > 0] - centre) / spread
         squares = Z * Z
         return Z.T @ Z, (squares * Z).sum(0), (squares * squares).sum(0)
 
-    kept = once.used.sum()
-    covariance, third, fourth = (total / kept for total in once.sum_blocks(moments))
+    covariance, third, fourth = (total / kept for total in once.fold(moments, add))
     second = covariance.diagonal()
     # Kurtosis is at least skewness squared plus one, with equality for two values only.
     discrete = fourth * second <= (third**2 + second**3) * (1 + LEAST_VARIANCE)
@@ -216,7 +216,7 @@ def diagnose(fitted: Fitted, variables: tuple[Variable, ...]) -> Diagnostics:
     value, residual, distance = map(np.concatenate, zip(*fitted.map_blocks(measure), strict=True))
     dimensions = geometry.whitener.shape[1]
     limit, rows = distance_limit(dimensions), (~fitted.inliers).nonzero()[0]
-    cutoff = find_cutoff(fitted, residual)[0]
+    cutoff = find_cutoff(residual, fitted.weight, fitted.used)[0]
     if not len(rows):
         return Diagnostics(value, residual, distance, unit, cutoff, limit, rows, rows, rows)
     with np.errstate(all="ignore"):

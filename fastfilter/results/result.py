@@ -15,7 +15,7 @@ from ..support.rounds import Frozen, Round
 from . import inference, outliers, prediction
 from .evidence import NO_EVIDENCE, Evidence
 from .inference import WaldTest
-from .summary import Summary, summarise
+from .summary import Counts, Summary, summarise
 from .tables import plain_labels, to_table
 
 NO_ROWS = np.empty(0, np.intp)
@@ -111,9 +111,12 @@ class Result(Frozen):
     def summary(self, level: float = 0.95) -> Summary:
         """Coefficients with their intervals, beside least squares."""
         check_level(level)
-        found, plain, law = map(self._evidence.get, ("diagnostics", "least_squares", "inference"))
-        estimate, dropped = np.append(self.intercept, self.coef), len(self.dropped)
-        return summarise(self._schema, estimate, self.scale, dropped, law, found, plain, level)
+        plain, law = map(self._evidence.get, ("least_squares", "inference"))
+        found = self._evidence.find("diagnostics")
+        faults = None if isinstance(found, str) else found.fault
+        counts = Counts(len(self.inliers), int(self.inliers.sum()), len(self.dropped), faults)
+        estimate = np.append(self.intercept, self.coef)
+        return summarise(self._schema, estimate, self.scale, counts, law, plain, level)
 
     @property
     def _complete(self) -> NDArray:
@@ -158,8 +161,8 @@ class Result(Frozen):
         from . import saving
 
         findings = self._evidence.findings()
-        if isinstance(findings.diagnostics, str):
-            warnings.warn(f"saving without a summary: {findings.diagnostics}", stacklevel=2)
+        if isinstance(findings.least_squares, str):
+            warnings.warn(f"saving without a summary: {findings.least_squares}", stacklevel=2)
         if not isinstance(findings.labels, Labels | None):
             findings = findings._replace(labels=plain_labels(findings.labels))
         public = {f.name: getattr(self, f.name) for f in fields(Result) if f.name[0] != "_"}

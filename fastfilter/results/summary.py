@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 from html import escape
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -9,7 +10,7 @@ from numpy.typing import NDArray
 from ..inputs.schema import Schema
 from . import inference
 from .inference import Inference
-from .outliers import FAULTS, Diagnostics
+from .outliers import FAULTS
 
 # Below this many degrees of freedom, an interval rests on a handful of rows.
 FEW_ROWS = 5
@@ -61,16 +62,23 @@ def _number(value: float, style: str = ".5g") -> str:
     return "-" if np.isnan(value) else format(value, style)
 
 
-def _heading(
-    schema: Schema, scale: float, law: Inference, found: Diagnostics, dropped: int
-) -> tuple[str, ...]:
-    rows, flagged = len(found.residual), len(found.rows)
-    counts = zip(np.bincount(found.fault, minlength=len(FAULTS)), FAULTS, strict=True)
-    faults = ", ".join(f"{count:,} {fault}" for count, fault in counts if count)
+class Counts(NamedTuple):
+    """Of the input's rows."""
+
+    rows: int
+    kept: int
+    dropped: int
+    faults: NDArray | None  # of each flagged row, if they have been explained
+
+
+def _heading(schema: Schema, scale: float, law: Inference, counts: Counts) -> tuple[str, ...]:
+    rows, kept, dropped, found = counts
+    tally = np.bincount(found, minlength=len(FAULTS)) if found is not None else [0] * len(FAULTS)
+    faults = ", ".join(f"{n:,} {fault}" for n, fault in zip(tally, FAULTS, strict=True) if n)
     return (
         f"Robust regression: {schema.recipe.formula if schema.recipe else schema.target}",
-        f"Rows: {rows + dropped:,}. Kept {rows - flagged:,}, flagged {flagged:,}"
-        + (f" (at fault: {faults})" if flagged else "")
+        f"Rows: {rows:,}. Kept {kept:,}, flagged {rows - kept - dropped:,}"
+        + (f" (at fault: {faults})" if faults else "")
         + (f", dropped {dropped:,} with missing values." if dropped else "."),
         f"On the kept rows: residual sd {scale:.5g}, R-squared {_number(law.r_squared, '.4f')}.",
     )
@@ -80,9 +88,8 @@ def summarise(
     schema: Schema,
     estimate: NDArray,
     scale: float,
-    dropped: int,
+    counts: Counts,
     law: Inference,
-    found: Diagnostics,
     least_squares: NDArray,
     level: float,
 ) -> Summary:
@@ -118,5 +125,5 @@ def summarise(
         notes.append("A coefficient with no standard error is not determined by the kept rows.")
     if ((law.freedom < FEW_ROWS) & (error > 0))[shown].any():
         notes.append("Some intervals rest on a handful of rows, such as those of a rare level.")
-    heading = _heading(schema, scale, law, found, dropped)
+    heading = _heading(schema, scale, law, counts)
     return Summary(heading, (("", *columns), *lines[shown]), tuple(notes))

@@ -19,6 +19,7 @@ from ...sources.chunked import ChunkedSource
 from ...steps.model import NotFiniteError
 from ...steps.sampling import positions, sample_size, votes, weight_unit
 from ..single import fit_inputs
+from .evidence import ChunkedEvidence
 from .parts import Census, Tally, align, is_frame, joined, read_chunk, take_census
 from .result import build_lazy_result
 
@@ -94,13 +95,14 @@ def fit_chunks(X: Any, y: Any, sample_weight: Any, options: Options) -> Result:
     read = partial(read_chunk, drop, unit)
     source = ChunkedSource(read, [parts[k] for k in live], census.sizes[live], d)
     settings = Settings(eps, schema.fit_intercept, alpha / unit)
+    rows = _sample_rows(n, weight, sample_size(d), random_state)
     try:
         if present <= d + schema.fit_intercept and not alpha:
             solution = _interpolate(source, weight, options)
         else:
-            rows = _sample_rows(n, weight, sample_size(d), random_state)
             solution = regress(source, rows, total, weight is None and len(rows) == n, settings)
-        result = build_lazy_result(solution, source, census, unit, schema)
+        evidence = ChunkedEvidence(source, weight, rows, total, solution, settings)
+        result = build_lazy_result(solution, source, census, unit, schema, evidence)
         finite = math.isfinite(solution.coef.sum() + solution.intercept + solution.scale)
         if not finite or (eps == 0 and result.rounds):
             raise NotFiniteError

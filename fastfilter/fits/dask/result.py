@@ -8,10 +8,10 @@ import dask
 import numpy as np
 from numpy.typing import NDArray
 
-from ...algorithms.auto import CUTOFF
 from ...algorithms.regression import Solution
 from ...inputs.reading import spread_out
 from ...inputs.schema import Schema
+from ...results.evidence import Evidence
 from ...results.result import NO_ROWS, Result
 from ...sources.chunked import ChunkedSource, task
 from ...support.rounds import Round
@@ -23,13 +23,14 @@ class DaskResult(Result):
     """`inliers`, `weights`, `dropped` and the rows of the final check are Dask arrays."""
 
     def compute(self) -> Result:
-        """The same result with every array in memory, so that it outlives the cluster."""
+        """The same result with its arrays and summary in memory, to outlive the cluster."""
         values = {field.name: getattr(self, field.name) for field in fields(self)}
         values["inliers"], values["weights"], values["dropped"], rows = dask.compute(
             self.inliers, self.weights, self.dropped, [cut.rows for cut in self.rounds]
         )
         pairs = zip(self.rounds, rows, strict=True)
         values["rounds"] = tuple(replace(cut, rows=own) for cut, own in pairs)
+        values["_evidence"] = Evidence(self._evidence.findings())
         return Result(**values)
 
     def save(self, path: str | os.PathLike) -> None:
@@ -63,7 +64,12 @@ def _verdicts(
 
 
 def build_lazy_result(
-    solution: Solution, source: ChunkedSource, census: Census, unit: float, schema: Schema
+    solution: Solution,
+    source: ChunkedSource,
+    census: Census,
+    unit: float,
+    schema: Schema,
+    evidence: Evidence,
 ) -> DaskResult:
     """Only the verdicts on the sampled rows that were cut come to the client."""
     sampled = np.unique(np.concatenate([NO_ROWS, *(cut.rows for cut in solution.rounds)]))
@@ -80,10 +86,10 @@ def build_lazy_result(
     rounds = [replace(cut, rows=np.concatenate(numbers)[cut.rows]) for cut in brief.rounds]
     if sum(counts):
         rest, direction = joined(parts, "rest", counts, np.intp), np.zeros(len(brief.coef))
-        rounds.append(Round("final check", sum(counts), 0, CUTOFF, direction, rest))
+        rounds.append(Round("final check", sum(counts), 0, solution.cutoff, direction, rest))
     values = {field.name: getattr(brief, field.name) for field in fields(brief)}
     values["inliers"] = joined(parts, "inliers", census.lengths, bool)
     values["weights"] = joined(parts, "weights", census.lengths, np.float64)
     values["dropped"] = joined(parts, "dropped", census.lengths - census.sizes, np.intp)
-    values["rounds"] = tuple(rounds)
+    values["rounds"], values["_evidence"] = tuple(rounds), evidence
     return DaskResult(**values)
