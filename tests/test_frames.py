@@ -13,7 +13,7 @@ from houses import FORMULA, LIBRARIES, houses, line
 from numpy.testing import assert_allclose, assert_array_equal
 from threadpoolctl import threadpool_limits
 
-from fastfilter import fit, fit_formula
+from fastfilter import fit, fit_formula, fit_groups
 
 COLUMNS = ["area", "age"]
 each_library = pytest.mark.parametrize("convert", LIBRARIES.values(), ids=LIBRARIES)
@@ -215,6 +215,8 @@ def test_errors_name_their_cause():
     X, y = frame[COLUMNS], frame["price"]
     with pytest.raises(ValueError, match="column 'blank' of X is empty"):
         fit(frame[["area", "blank"]], y, missing="drop")
+    with pytest.raises(ValueError, match="column 'blank' of X is empty"):
+        fit_groups(frame[["area", "blank"]], y, frame["zone"], missing="drop")
     with pytest.raises(ValueError, match="column 'blank' is empty"):
         fit_formula("price ~ .", frame, missing="drop")
     with pytest.raises(TypeError, match=r"y must hold numbers.*'price'"):

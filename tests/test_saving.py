@@ -5,6 +5,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pytest
+from dateutil.tz import tzoffset
 from houses import FORMULA, LIBRARIES, houses, line
 from numpy.testing import assert_allclose, assert_array_equal
 
@@ -131,7 +132,7 @@ def test_the_model_is_saved_even_if_the_data_changed(path):
     "index",
     [
         pd.Index(pd.date_range("2020", periods=400).date),
-        pd.date_range("2020", periods=400, tz="dateutil/Asia/Tokyo"),
+        pd.date_range("2020", periods=400, tz=tzoffset("JST", 9 * 3600)),
         pd.CategoricalIndex(pd.date_range("2020", periods=400)),
         pd.Index([None if k == 5 else 2**60 + k for k in range(400)], dtype="Int64"),
     ],

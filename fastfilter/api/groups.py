@@ -10,7 +10,7 @@ from ..fits.many.problems import Problems
 from ..fits.many.result import GroupResult
 from ..inputs import grouping, validation
 from ..inputs.options import Options, read_options
-from ..inputs.reading import complete_rows, origin, read_matrix, read_vector
+from ..inputs.reading import complete_rows, empty_columns, origin, read_matrix, read_vector
 from ..inputs.schema import Schema
 from ..inputs.validation import FRAME_LIBRARIES, library_of
 from ..support.progress import reporting
@@ -117,7 +117,7 @@ def _problems(
         else:
             complete &= complete_rows(values, name, names)[:, None]
     if complete is not None:
-        validation.check_some_complete(complete.any(1))
+        validation.check_some_complete(complete.any(1), empty_columns(X, y, weight, schema))
     if weight is not None:
         validation.as_weights(np.nan_to_num(weight), n)  # refuses weights that are all zero
     seed = options.random_state

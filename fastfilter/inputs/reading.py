@@ -113,8 +113,8 @@ def complete_rows(X: Any, name: str, names: Sequence[str] | None = None) -> NDAr
     return np.concatenate([~np.isnan(dense(X[rows])).any(1) for rows in row_blocks(*X.shape)])
 
 
-def _empty_columns(inputs: Inputs) -> Iterator[str]:
-    X, y, weight, schema, *_ = inputs
+def empty_columns(X: Any, y: NDArray, weight: NDArray | None, schema: Schema) -> Iterator[str]:
+    """The places that hold nothing but NaN."""
     empty = np.all([np.isnan(dense(X[rows])).all(0) for rows in row_blocks(*X.shape)], 0)
     for j in np.flatnonzero(empty).tolist():
         yield f"column {schema.names[j] if schema.names else j!r} of X"
@@ -131,7 +131,7 @@ def _drop_missing(inputs: Inputs) -> Inputs:
         validation.check_not_negative(weight)
     if complete.all():
         return inputs
-    validation.check_some_complete(complete, _empty_columns(inputs))
+    validation.check_some_complete(complete, empty_columns(X, y, weight, schema))
     rows = complete.nonzero()[0]
     weight = None if weight is None else weight[rows]
     index = None if index is None else index[rows]
