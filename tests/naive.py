@@ -3,15 +3,17 @@
 import numpy as np
 
 from fastfilter.kernels.directions import CLIP, SHIFT
-from fastfilter.kernels.scores import CELL, DISTANCE, NOTHING, PROJECTION, SLANT
+from fastfilter.kernels.scores import DISTANCE, NOTHING, PROJECTION, SLANT
 from fastfilter.kernels.sweep import FAR_DOUBT
+from fastfilter.kernels.units import OUTER_SHARE
 
 
 def units(column, centred=True):
-    """The median, and the lower median of the nonzero distances to it."""
+    """The median, and the nonzero distance to it that leaves out the outer share of the rows."""
     centre = np.median(column) if centred else 0.0
-    distances = np.abs(column - centre)
-    return centre, np.quantile(distances[distances > 0], 0.5, method="lower")
+    distances = np.sort(np.abs(column[column != centre] - centre))
+    inner = len(distances) * (1 - OUTER_SHARE * len(distances) / len(column))
+    return centre, distances[int(inner + 0.5) - 1]
 
 
 def with_ones(X):
@@ -63,9 +65,9 @@ def gradient_direction(z, r):
     return vectors[:, np.abs(values).argmax()]
 
 
-def scores(kind, uses_residual, t, r, distance, cell):
+def scores(kind, uses_residual, t, r, distance):
     """t and r come centred."""
-    x = {NOTHING: np.ones(len(t)), PROJECTION: np.abs(t), DISTANCE: distance, CELL: cell}
+    x = {NOTHING: np.ones(len(t)), PROJECTION: np.abs(t), DISTANCE: distance}
     x = x[PROJECTION if kind == SLANT else kind]
     return x * np.abs(r) if uses_residual else x
 

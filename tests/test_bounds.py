@@ -12,10 +12,11 @@ import pytest
 import fastfilter as ff
 from fastfilter.algorithms.wide import NARROW
 from fastfilter.datasets import ATTACKS, make_regression
-from fastfilter.kernels.directions import FEW_ROWS, WIDE
+from fastfilter.kernels.columns import TILE_ROWS
+from fastfilter.kernels.directions import FEW_ROWS
+from fastfilter.kernels.moments import BLAS_COLUMNS
 from fastfilter.kernels.units import pick_pilot
 from fastfilter.sources.base import frozen
-from fastfilter.steps.model import TILE_ROWS
 from fastfilter.steps.sampling import sample_size
 
 
@@ -58,7 +59,7 @@ def run_default():
         for covariates in ("gaussian", "skewed", "factors"):
             fit(make_regression(601, 7, eps=0.3, attack=attack, covariates=covariates))
         fit(make_regression(77, 2, eps=0.45, attack=attack, noise="student"))
-    for d in (WIDE - 1, WIDE):
+    for d in (BLAS_COLUMNS - 1, BLAS_COLUMNS):
         fit(make_regression(1001, d, eps=0.1))
     for d in (40, NARROW + 1):
         fit(make_regression(31, d, eps=0.1), alpha=1.0)

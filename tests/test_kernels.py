@@ -1,6 +1,7 @@
 """The default's kernels against their twins in `naive`."""
 
 import naive
+import numba
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
@@ -8,10 +9,12 @@ from numpy.testing import assert_allclose, assert_array_equal
 from fastfilter.algorithms import auto
 from fastfilter.kernels import directions, moments, tails
 from fastfilter.kernels import scores as scoring
+from fastfilter.kernels.columns import TILE_ROWS, load
+from fastfilter.kernels.products import STRETCH, add_dots, mix
 from fastfilter.kernels.units import CENTRE, DUMMY, INVERSE_SPREAD
-from fastfilter.kernels.whiten import LEVERAGE, RESIDUAL
-from fastfilter.sources.base import Block, frozen
-from fastfilter.steps.model import PILOT_ROWS, TILE_ROWS, Model
+from fastfilter.sources.base import frozen
+from fastfilter.sources.memory import MemorySource
+from fastfilter.steps.model import PILOT_ROWS, Model
 from fastfilter.steps.nulls import tail_laws
 from fastfilter.steps.search import Search
 
@@ -38,9 +41,10 @@ def batch(X, y):
     return frozen(X[None]), frozen(y[None]), np.array([len(y)])
 
 
-def refit(model, X, y, weight, used, *rule):
-    block = Block(*batch(X, y)[:2], frozen(weight[None]), used[None])
-    model.refit(block, model.everyone, *rule)
+def refit(model, X, y, weight, used, cutoff=np.inf, *fences):
+    source = MemorySource(X, y, weight)
+    source.used = used
+    model.refit_source(source, cutoff, *fences)
 
 
 def fit_of(X, y, weight, alpha=0.0):
@@ -64,9 +68,40 @@ def after_one_test(X, y, dropped=0, proposals=PROPOSALS):
     return search
 
 
+@pytest.mark.parametrize(("height", "width", "lower"), [(1, 1, True), (7, 7, True), (5, 8, False)])
+def test_blocked_dot_products_equal_a_matrix_product(height, width, lower):
+    A, B, out = np.random.default_rng(0).standard_normal((3, 9, 50))
+    out = out[:height, :width].copy()
+    change = A[:height, :37] @ B[:width, :37].T
+    expected = out - (np.tril(change) if lower else change)
+    numba.njit(lambda A, B, lower, out: add_dots(A, B, 37, -1.0, lower, out))(A, B, lower, out)
+    assert_allclose(out, expected, atol=1e-12)
+
+
+@pytest.mark.parametrize("q", [3, 4, 5])
+def test_blocked_mixing_equals_a_matrix_product(q):
+    rng = np.random.default_rng(0)
+    V, Z, T = rng.random((9, q)), rng.random((q, STRETCH + 7)), np.ones((9, STRETCH + 7))
+    V[:, 0] = 0.0
+    numba.njit(lambda V, Z, T: mix(V, Z, 6, T))(V, Z, T)
+    assert_allclose(T[:6], V[:6] @ Z)
+    assert (T[6:] == 1).all()
+
+
+@pytest.mark.parametrize("order", "CF")
+def test_loading_standardises_rows_and_blanks_those_that_are_not_finite(order):
+    X, y = table(23, 3)
+    model, columns = Model(*batch(X, y), True), np.empty((5, 30))
+    expected = rows_in_units(model, X, y)
+    X[4, 1], y[22], X[9, 0], expected[[4, 9, 22]] = np.nan, np.inf, 1e200, 0.0
+    compiled = numba.njit(lambda X, y, units, columns: load(X, y, units, columns))
+    assert compiled(np.asarray(X, order=order), y, model.units[0], columns) == 2
+    assert_allclose(columns[:, :23].T, expected)
+
+
 @pytest.mark.parametrize("centred", [True, False])
 @pytest.mark.parametrize("n", [2, 7, 50, PILOT_ROWS])
-def test_units_are_the_median_and_the_median_distance(n, centred):
+def test_units_are_the_median_and_a_quantile_of_the_distances(n, centred):
     X, y = table(n, 3)
     centre, spread = np.transpose([naive.units(column, centred) for column in (*X.T, y)])
     units = Model(*batch(X, y), centred).units[0, :, 1:]
@@ -183,39 +218,36 @@ def test_a_wild_row_never_enters_the_moments():
 def test_whitened_rows_have_mean_0_and_covariance_1(n, d):
     X, y = table(n, d)
     search, kept = after_one_test(X, y, dropped=10), n - 10
-    Z, leverage = search.Z[0], search.lines[0, LEVERAGE]
+    Z, leverage = search.Z[0, :-1], search.leverage[0]
     assert_array_equal(Z[0], np.arange(n) < kept)
     assert_allclose(Z @ Z.T / kept, np.eye(d + 1), atol=1e-5)  # line 0 holds the means
     assert_allclose(leverage[:kept], naive.squared_distances(X[:kept]), 1e-4, 1e-5)
     assert not Z[:, kept:].any() and not leverage[kept:].any()
 
 
-# One tile, several tiles, and the thin matrix product.
-@pytest.mark.parametrize(("n", "d"), [(500, 4), (3001, 30), (3001, directions.WIDE)])
-def test_power_iteration_reaches_the_top_eigenvector(n, d):
+@pytest.mark.parametrize(("n", "d"), [(500, 4), (3001, 30)])
+def test_power_iteration_reaches_the_top_eigenvector(n, d, monkeypatch):
+    monkeypatch.setattr("fastfilter.steps.search.POWER_STEPS", 80)
     X, y = table(n, d)
     rng = np.random.default_rng(1)
     y += 3 * rng.standard_normal(n) * (X[:, 1] - X[:, 1].mean()) / X[:, 1].std()
     search = after_one_test(X, y)
-    directions.power_iterate(search.model.everyone, search.Z, search.lines, 80, search.V, search.T)
-    z, V = search.Z[0, 1:].T.astype(float), search.V[0]
-    top = naive.gradient_direction(z, search.lines[0, RESIDUAL].astype(float))
-    assert abs(top @ V[directions.GRADIENT, 1:]) == pytest.approx(1, abs=1e-4)
+    Z, V = search.Z[0].astype(float), search.V[0, : directions.NOISY]
+    top = naive.gradient_direction(Z[1:-1].T, Z[-1])
+    assert abs(top @ V[directions.GRADIENT, 1:-1]) == pytest.approx(1, abs=1e-4)
     assert_allclose(np.linalg.norm(V, axis=1), 1, 1e-5)
-    assert_allclose(search.T[0, :-1], V[:, 1:] @ z.T, atol=1e-4)
+    assert_allclose(search.T[0, : len(V)], V @ Z, atol=1e-4)
 
 
 def test_sorted_keys_hold_every_row_once_under_its_score():
     X, y = table(250, 4)
     search, kept = after_one_test(X, y, dropped=10), np.arange(250) < 240
-    distance = np.sqrt(search.lines[0, LEVERAGE])
-    cell = np.abs(naive.standard_rows(X, y)[:, 1:-1]).max(1)
+    distance = np.sqrt(search.leverage[0])
     for k, proposal in enumerate(auto.PROPOSALS):
         keys, facts = search.keys[0, k], search.centres[0, k]
-        line = -1 if proposal.x_score == scoring.SLANT else proposal.direction
-        t = search.T[0, line] - facts[scoring.X_CENTRE]
-        r = search.lines[0, RESIDUAL] - facts[scoring.R_CENTRE]
-        scores = kept * naive.scores(proposal.x_score, proposal.uses_residual, t, r, distance, cell)
+        t = search.T[0, proposal.direction] - facts[scoring.X_CENTRE]
+        r = search.Z[0, -1] - facts[scoring.R_CENTRE]
+        scores = kept * naive.scores(proposal.x_score, proposal.uses_residual, t, r, distance)
         rows, packed = keys & scoring.ROW_BITS, (keys >> 16 << 15).view(np.float32)
         assert_array_equal(np.sort(rows), np.arange(250))
         assert (np.diff(packed) >= 0).all()
@@ -249,7 +281,7 @@ def test_the_reported_pull_is_that_of_a_refit_without_the_tail(name, count):
     direction, kind, uses_residual, _ = chosen[k]
     cut = int(best[tails.COUNT])
     rest = search.keys[0, k, : n - cut] & scoring.ROW_BITS
-    t, r = search.T[0, direction, rest], search.lines[0, RESIDUAL, rest]
+    t, r = search.T[0, direction, rest], search.Z[0, -1, rest]
     # Cutting by residual narrows the rest, and the null says by how much.
     shrink = tail_laws()[kind, uses_residual, tails.REST_VARIANCE]
     shrink = shrink[round(np.sqrt(cut / n) * (len(shrink) - 1))]
@@ -265,8 +297,8 @@ def test_the_cut_is_the_planted_group_and_its_fence_repeats_it(count):
     assert search.verdicts[0, 0, tails.COUNT] == count
     search.cut(search.model.everyone, 0)
     assert_array_equal(search.kept[0], ~group)
-    left, right, bound, _ = search.fences[0, 0]
-    assert_array_equal(np.abs((search.rows[0] @ left) * (search.rows[0] @ right)) > bound[0], group)
+    (left, right, bound, _), columns = search.fences[0, 0], search.columns[0]
+    assert_array_equal(np.abs((left @ columns) * (right @ columns)) > bound[0], group)
 
 
 def test_no_test_fires_on_a_clean_table():
@@ -279,10 +311,10 @@ def test_a_padded_batch_equals_its_problems_alone():
     X, y = np.zeros((4, 400, 3)), np.zeros((4, 400))
     for g, n in enumerate(sizes):
         X[g, :n], y[g, :n] = tables[g]
-    together = auto.fit_samples(frozen(X), frozen(y), sizes, None, True, None)
+    together = auto.fit_samples(frozen(X), frozen(y), sizes, None, True, 0.0)
     assert (together.cut_in >= 0).any()
     for g, n in enumerate(sizes):
-        alone = auto.fit_samples(*batch(*tables[g]), None, True, None)
+        alone = auto.fit_samples(*batch(*tables[g]), None, True, 0.0)
         assert_array_equal(together.cut_in[g, :n], alone.cut_in[0])
         assert_allclose(together.used[g], np.pad(alone.used[0], (0, 400 - n)), 1e-9)
         assert_allclose(together.model.beta[g], alone.model.beta[0], 1e-9)

@@ -35,3 +35,13 @@ def test_gross_errors_are_flagged_and_the_weights_give_the_fit(n, d, alpha):
     assert result.inliers[n // 10 :].mean() > 0.9
     expected = Ridge(alpha=alpha).fit(X, y, sample_weight=result.weights)
     assert_allclose(result.coef, expected.coef_, atol=1e-7)
+
+
+@pytest.mark.parametrize(("n", "d"), [(270, 10), (1000, 125), (6000, 10)])
+@pytest.mark.parametrize("strength", [0.1, 1, 10])
+def test_a_strong_penalty_does_not_make_honest_rows_look_wrong(n, d, strength):
+    X, y = table(n, d)
+    result, plain = fit(X, y, alpha=strength * n), fit(X, y, alpha=strength * n, eps=0)
+    assert result.inliers.mean() > 0.99
+    assert np.std(result.predict(X) - plain.predict(X)) < 0.05
+    assert result.scale == pytest.approx(plain.scale, rel=0.02)

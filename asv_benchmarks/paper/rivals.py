@@ -33,8 +33,10 @@ def _split(w: NDArray) -> Fit:
 
 
 def _smallest(scores: NDArray, count: int) -> NDArray:
-    """A mask of the `count` smallest scores, and any that tie with them."""
-    return scores <= np.partition(scores, count - 1)[count - 1]
+    """A mask of the `count` smallest scores."""
+    mask = np.zeros(len(scores), bool)
+    mask[np.argpartition(scores, count - 1)[:count]] = True
+    return mask
 
 
 def least_squares(X: NDArray, y: NDArray, eps: float) -> Fit:

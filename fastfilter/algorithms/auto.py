@@ -9,10 +9,10 @@ from numpy.typing import NDArray
 
 from ..kernels import directions as along
 from ..kernels import moments
-from ..kernels.scores import CELL, DISTANCE, NOTHING, PROJECTION, SLANT
+from ..kernels.scores import DISTANCE, NOTHING, PROJECTION, SLANT
 from ..kernels.shape import NOISE_SKEW, TAME_CUTOFF
 from ..kernels.tails import GROSS, NO_CUT, RANK
-from ..sources.base import Block, Source, frozen
+from ..sources.base import Source, frozen
 from ..steps.model import Model
 from ..steps.search import Proposal, Search
 from ..support.rounds import Round
@@ -21,21 +21,19 @@ PROPOSALS = (
     Proposal("residual", along.RESIDUAL_PULL, NOTHING, True, True),
     Proposal("residual times x", along.GRADIENT, PROJECTION, True, True),
     Proposal("residual times x", along.RESIDUAL_PULL, PROJECTION, True, True),
-    Proposal("residual times distance", along.RESIDUAL_PULL, DISTANCE, True, True),
     Proposal("distance", along.FAR_PULL, DISTANCE, False, True),
-    Proposal("extreme cell", along.FAR_PULL, CELL, False, True),
     Proposal("x where residuals are large", along.GRADIENT, PROJECTION, False, True),
     Proposal("heavy tail in x", along.TAILS_PULL, PROJECTION, False, True),
     Proposal("heavy tail in x", along.TAILS_AXIS, PROJECTION, False, False),
-    Proposal("heavy tail in x", along.TAILS_FIT, PROJECTION, False, False),
-    Proposal("skew in x", along.SKEW_FAR, PROJECTION, False, False),
-    Proposal("skew in x", along.SKEW_NOISY, PROJECTION, False, False),
     Proposal("principal axis", along.AXIS, PROJECTION, False, False),
+    Proposal("skew in x", along.SKEW_FIT, PROJECTION, False, False),
     Proposal("fitted value", along.FIT, PROJECTION, False, False),
-    Proposal("cluster in x and residual", along.SKEW_NOISY, SLANT, False, True),
+    Proposal("cluster in x and residual", along.SLANT_FAR, SLANT, False, True),
+    Proposal("cluster in x and residual", along.SLANT_TAILS, SLANT, False, True),
+    Proposal("cluster in x and residual", along.SLANT_SKEW, SLANT, False, True),
 )
 _PROPOSALS = np.array([proposal[1:] for proposal in PROPOSALS], np.intp)
-_USES_RESIDUAL = np.array([proposal.uses_residual for proposal in PROPOSALS])
+_USES_RESIDUAL = np.array([proposal.uses_residual or proposal.x_score == SLANT for proposal in PROPOSALS])
 
 # Each round takes the worst group, so a few suffice; the bound makes the time linear in the rows.
 MAX_ROUNDS = 10
@@ -97,25 +95,34 @@ def _confirmed(d: int) -> float:
     return float(CONFIRMED + CONFIRMED_EACH * d**0.5)
 
 
-def readmit(model: Model, block: Block, fences: NDArray, few_rows: NDArray, settled: float) -> None:
+def readmit(state: Search, sizes: NDArray, settled: float) -> None:
     """Refit on the rows that agree with the fit, until they stop changing."""
+    model, fences, few_rows = state.model, state.fences, sizes <= FEW_ROWS
+    present = (np.arange(state.used.shape[1]) < sizes[:, None]).astype(np.float64)
+    rows = state.columns, frozen(present), state.used
     if np.count_nonzero(few_rows):
-        model.refit(block, few_rows, FIRST_CUTOFF, fences)
+        model.refit(*rows, few_rows, FIRST_CUTOFF, fences)
     active = model.everyone
     for _ in range(MAX_READMISSIONS):
-        model.refit(block, active, 1.0, fences)
+        model.refit(*rows, active, 1.0, fences)
         active = active & model.unsettled(settled)
         if not np.count_nonzero(active):
             break
 
 
-def confirm(model: Model, source: Source, fences: NDArray, afresh: bool) -> None:
+def confirm(
+    model: Model, source: Source, total: float, alpha: float, fences: NDArray, afresh: bool
+) -> None:
     """Check every row against the sample's fit, then against the fit of all that agreed."""
+    if alpha:
+        model.set_judging_ridge(alpha, total)
     model.refit_source(source, 1.0, fences, afresh)
     for _ in range(MAX_CONFIRMATIONS):
         model.refit_source(source, 1.0, fences)
         if not model.unsettled(_confirmed(source.shape[1]))[0]:
             break
+    if alpha:
+        model.shrink(alpha)
 
 
 def fit_samples(
@@ -124,7 +131,7 @@ def fit_samples(
     sizes: NDArray,
     eps: float | None,
     fit_intercept: bool,
-    alpha: float | NDArray | None,
+    alpha: float,
     final: bool = True,
 ) -> Search:
     """Fit a batch of read-only samples, each padded with zeros past its size.
@@ -133,17 +140,16 @@ def fit_samples(
     are to confirm them.
     """
     model = Model(X, y, sizes, fit_intercept)
-    if alpha is not None:
-        model.set_ridge(alpha)
+    if alpha:
+        model.set_judging_ridge(alpha, sizes)
     state = search(model, X, y, sizes, eps)
     if not fit_intercept:
         model.pin_intercept()
-        model.refit(state.block, model.everyone)
+        model.refit(state.columns, state.weight, state.used, model.everyone)
     settled = SETTLED if final else _confirmed(X.shape[2])
-    present = (np.arange(X.shape[1]) < sizes[:, None]).astype(np.float64)
-    readmit(
-        model, Block(X, y, frozen(present), state.used), state.fences, sizes <= FEW_ROWS, settled
-    )
+    readmit(state, sizes, settled)
+    if alpha and final:
+        model.shrink(alpha)
     return state
 
 

@@ -61,7 +61,7 @@ def _filter(
         model.pin_intercept()
         least_squares.fit_all_rows(model, source)
     else:
-        sample_alpha = alpha * len(rows) / total if alpha else None
+        sample_alpha = alpha * len(rows) / total
         state = auto.fit_samples(*sample, eps, fit_intercept, sample_alpha, final=whole)
         model, rounds = state.model, auto.rounds(state, 0, rows)
         in_memory = isinstance(source, MemorySource)
@@ -72,8 +72,7 @@ def _filter(
                 np.add.at(source.used, rows, state.used[0])
             fences = state.fences
             del state, sample, X  # the sample's arrays are large beside one block
-            model.set_ridge(alpha)
-            auto.confirm(model, source, fences, afresh=not in_memory)
+            auto.confirm(model, source, total, alpha, fences, afresh=not in_memory)
     return model, rounds
 
 

@@ -45,11 +45,11 @@ def _routine(module: str, name: str, flags: int) -> Any:
 
 
 dgemv = _routine("blas", "dgemv", 1)
+dsymv = _routine("blas", "dsymv", 1)
 dsyrk = _routine("blas", "dsyrk", 2)
 dtrmm = _routine("blas", "dtrmm", 4)
 dtrmv = _routine("blas", "dtrmv", 3)
 sgemv = _routine("blas", "sgemv", 1)
-sgemm = _routine("blas", "sgemm", 2)
 strmm = _routine("blas", "strmm", 4)
 dpotrf = _routine("lapack", "dpotrf", 1)
 dtrtri = _routine("lapack", "dtrtri", 2)

@@ -4,21 +4,21 @@ import math
 
 from numpy.typing import NDArray
 
+from .blas import PLAIN, UPPER, dgemv, dtrmv
 from .jit import kernel, subkernel
-from .moments import CUTOFF, KNEE, SCALE
+from .moments import CUTOFF, KNEE, ROWS, SCALE
 from .scores import (
     DIRECTION,
-    PROJECTION,
+    DISTANCE,
+    NOTHING,
     R_CENTRE,
     ROW_BITS,
-    SLANT,
     USES_RESIDUAL,
     X_CENTRE,
     X_SCORE,
 )
 from .shape import ROUGH_CUTOFF, ROUGH_KNEE
 from .tails import APART, COUNT, PROPOSAL, SMALL_TABLE, THRESHOLD
-from .whiten import LEVERAGE
 
 # A fence stays up if the rows that only it stops would pull the fit by this many sd.
 FENCE_SD = 2.0
@@ -44,7 +44,7 @@ def cut(
     keys: NDArray,
     centres: NDArray,
     V: NDArray,
-    root: NDArray,
+    whitener: NDArray,
     beta: NDArray,
     fit: NDArray,
     number: int,
@@ -56,10 +56,9 @@ def cut(
 
     Lines 0 and 1 of a fence are linear forms, whose product is the score. Line 2 is the bound on
     it, and whether a gap set the group apart. Line 3 is the form of the direction tested. A score
-    of distance is no such product: its bound is negative, and limits the leverage. A cut on a
-    slant leaves no fence.
+    of distance is no such product: its bound is negative, and limits the leverage.
     """
-    p, m = root.shape[1], keys.shape[2]
+    p, m = whitener.shape[1], keys.shape[2]
     for g in range(len(active)):
         if not active[g]:
             continue
@@ -68,17 +67,15 @@ def cut(
             row = keys[g, k, position] & ROW_BITS
             kept[g, row], cut_in[g, row] = 0.0, number
         fence, kind = fences[g, number], proposals[k, X_SCORE]
-        fence[2, 0] = best[g, THRESHOLD] if kind <= PROJECTION else -1.0 * (kind != SLANT)
-        fence[2, 1] = best[g, APART]
+        v, facts, projects = V[g, proposals[k, DIRECTION]], centres[g, k], NOTHING < kind < DISTANCE
+        fence[2, 0], fence[2, 1] = -1.0 if kind == DISTANCE else best[g, THRESHOLD], best[g, APART]
         for j in range(p):
-            along = V[g, proposals[k, DIRECTION], j]
-            for i in range(p):
-                fence[3, i] += along * root[g, j, i]
-        unit = 1.0 / fit[g, SCALE]
-        facts, projects = centres[g, k], kind == PROJECTION
+            fence[3, j] = v[j] * math.sqrt(fit[g, ROWS])
+        dtrmv(UPPER, PLAIN, PLAIN, p, whitener[g], p, fence[3], 1)
         for j in range(p + 1):
-            fence[0, j] = fence[3, j] * projects
-            fence[1, j] = -unit * beta[g, j] * proposals[k, USES_RESIDUAL]
+            residual = -beta[g, j] / fit[g, SCALE]
+            fence[0, j] = (fence[3, j] + v[p] * residual) * projects
+            fence[1, j] = residual * proposals[k, USES_RESIDUAL]
         fence[0, 0] += -facts[X_CENTRE] if projects else 1.0
         fence[1, 0] += -facts[R_CENTRE] if proposals[k, USES_RESIDUAL] else 1.0
 
@@ -100,37 +97,34 @@ def fades_out(mean: float, square: float, cube: float, sidedness: float) -> bool
 @kernel
 def review_fences(
     gaussian: NDArray,
-    rows: NDArray,
-    lines: NDArray,
+    columns: NDArray,
+    residual: NDArray,
+    leverage: NDArray,
     kept: NDArray,
     cut_in: NDArray,
-    beta: NDArray,
     fit: NDArray,
     fences: NDArray,
+    projection: NDArray,
 ) -> None:
     """Leave a fence up only for the sake of rows that their residuals alone would let back in.
 
     Those rows must pull the fit. On a rough table they must also belong to a distinct group in
     x, whose miss is not the rest's own curvature carried on.
     """
-    m, q = rows.shape[1], rows.shape[2]
-    for g in range(len(rows)):
+    problems, q, m = columns.shape
+    for g in range(problems):
         a0 = a1 = a2 = a3 = signed = 1e-30  # over the cuts by residual so far, gross rows apart
         for number in range(fences.shape[1]):
             fence = fences[g, number]
             if fence[2, 0] == 0.0:
                 continue
-            by_x = fence[1, q - 1] == 0.0
+            by_x = fence[0, q - 1] == fence[1, q - 1] == 0.0
+            dgemv(PLAIN, m, q, 1.0, columns[g], m, fence[3], 1, 0.0, projection, 1)
             n = t1 = t2 = t3 = t4 = bend = reach = 1e-30  # over the rest
             group = agree = all_r = all_tr = 1e-30  # over the cut
             count = g2 = gr = gtr = gttr = grr = 1e-30  # over its rows near the cutoff or within
             for i in range(m):
-                t = r = 0.0
-                for j in range(q):
-                    t += fence[3, j] * rows[g, i, j]
-                    r -= beta[g, j] * rows[g, i, j]
-                r /= fit[g, SCALE]
-                reach = max(reach, lines[g, LEVERAGE, i])
+                t, r, reach = projection[i], residual[g, i], max(reach, leverage[g, i])
                 if kept[g, i]:
                     n, t1, t2, t3 = n + 1.0, t1 + t, t2 + t * t, t3 + t * t * t
                     t4, bend = t4 + t * t * t * t, bend + t * t * r

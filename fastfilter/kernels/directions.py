@@ -1,8 +1,8 @@
 """Power iteration for the directions in which bad rows would show.
 
-Every direction is a fixed point of v <- mean(z f), where f depends on the row's projection
-t = z.v and on its residual r. All advance together, in two thin products a step, and no
-matrix of moments is formed.
+An iterated direction is a fixed point of v <- mean(z f), where f depends on the row's projection
+t = z.v and on its residual r. All advance together, in two thin products a step, and no matrix of
+moments is formed. A slanted direction has r as one more coordinate of z.
 """
 
 import math
@@ -10,62 +10,35 @@ import math
 import numpy as np
 from numpy.typing import NDArray
 
-from .blas import PLAIN, TRANSPOSED, sgemm, sgemv
+from .blas import PLAIN, TRANSPOSED, UPPER, dsymv, dtrmv, sgemv
 from .jit import kernel, subkernel
-from .whiten import LEVERAGE, RESIDUAL
+from .products import add_dots, mix
+from .units import DUMMY
 
-# Iterated: the top eigenvector of Cov(r z), then the largest fourth and third moments of t, each
-# from several starts. Fixed: where large residuals and far rows pull the fit, the first principal
-# axis before whitening, and the fitted values.
-GRADIENT, TAILS_PULL, TAILS_AXIS, TAILS_FIT, SKEW_FAR, SKEW_NOISY = range(6)
-RESIDUAL_PULL, FAR_PULL, AXIS, FIT = range(6, 10)
-ITERATED, DIRECTIONS = 6, 10
+# Iterated: the top eigenvector of Cov(r z), and the largest fourth and third moments of t.
+GRADIENT, TAILS_PULL, TAILS_AXIS, SLANT_TAILS, SLANT_SKEW, SKEW_FIT = range(6)
+# Fixed: the fitted values, the first principal axis before whitening, where large residuals pull
+# the fit, where far rows pull it, and where far rows lie.
+FIT, AXIS, RESIDUAL_PULL, FAR_PULL, SLANT_FAR = range(6, 11)
+# The last line of T holds the weights of the r z test.
+ITERATED, DIRECTIONS, NOISY = 6, 12, 11
+# For each iterated direction: where its part in x starts, and which moment of t it makes largest.
+STARTS = (RESIDUAL_PULL, FAR_PULL, AXIS, FAR_PULL, SLANT_SKEW, FIT)
+MOMENTS = (2, 4, 4, 4, 3, 3)
+# Far rows pull this many times harder than the tail of residuals, whose weights are near 0.
+PULL_RATIO = 8.0
 
-# Up to this many rows, some are tried as directions: all of 60, or 18 of 200. The best one also
-# starts the iteration in the line that is lent for the trials.
-FEW_ROWS, ROW_TRIALS, ROW = 300, 3600.0, TAILS_FIT
+# Up to this many rows, some are tried as directions: all of 60, or 18 of 200. The best one
+# replaces two starts.
+FEW_ROWS, ROW_TRIALS = 300, 3600.0
 # Powers of t and r are clipped here, in sd, so that a group outweighs one extreme row.
 CLIP = np.float32(3.0)
 # Residuals past this many scales make up the tail whose pull is a direction.
 CORE = np.float32(1.2)
 # Taken from r^2 in the r z test. Most of its mean of 1 goes, to widen the gap between eigenvalues.
 SHIFT = np.float32(0.65)
-# Below this many columns, matrix-vector products on tiles that stay in cache beat one thin
-# matrix product, which spends its time packing.
-WIDE, TILE_CELLS = 200, 40_000
-
-
-@subkernel
-def multiply(Z: NDArray, V: NDArray, T: NDArray, first: int, last: int, gather: bool) -> None:
-    """For the lines from `first` to before `last`: T = V Z, or V += T Z' if `gather`."""
-    p, m = Z.shape
-    if p > WIDE and last - first > 1:
-        if gather:
-            sgemm(TRANSPOSED, PLAIN, p, last - first, m, 1.0, Z, m, T[first], m, 1.0, V[first], p)
-        else:
-            sgemm(PLAIN, PLAIN, m, last - first, p, 1.0, Z, m, V[first], p, 0.0, T[first], m)
-        return
-    tile = m if p > WIDE else TILE_CELLS // p
-    for start in range(0, m, tile):
-        size, part = min(tile, m - start), Z[0, start:]
-        for k in range(first, last):
-            if gather:
-                sgemv(TRANSPOSED, size, p, 1.0, part, m, T[k, start:], 1, 1.0, V[k], 1)
-            else:
-                sgemv(PLAIN, size, p, 1.0, part, m, V[k], 1, 0.0, T[k, start:], 1)
-
-
-@subkernel
-def project(Z: NDArray, V: NDArray, T: NDArray, first: int, last: int) -> None:
-    """Give these directions unit length and no intercept, and set T = V Z."""
-    for k in range(first, last):
-        V[k, 0], length = 0.0, 1e-60
-        for j in range(len(Z)):
-            length += np.float64(V[k, j]) * V[k, j]
-        unit = 1.0 / math.sqrt(length)
-        for j in range(len(Z)):
-            V[k, j] *= unit
-    multiply(Z, V, T, first, last, np.bool_(False))
+# Steps from the coefficients towards the principal axis.
+AXIS_STEPS = 3
 
 
 @subkernel
@@ -73,107 +46,119 @@ def clip(value: np.float32, bound: np.float32) -> np.float32:
     return bound if value > bound else -bound if value < -bound else value
 
 
+@subkernel
+def normalise(v: NDArray, slanted: bool) -> None:
+    """Give a direction unit length, no intercept, and no residual unless it is slanted."""
+    v[0], v[-1], length = 0.0, v[-1] * slanted, 1e-60
+    for j in range(len(v)):
+        length += np.float64(v[j]) * v[j]
+    for j in range(len(v)):
+        v[j] /= math.sqrt(length)
+
+
+@subkernel
+def start_from_fit(
+    gram: NDArray, whitener: NDArray, beta: NDArray, dummy: NDArray, work: NDArray, V: NDArray
+) -> None:
+    """The fitted values and the principal axis. Dummies are left out: they would only split."""
+    p, form, image = len(gram), work[0], work[1]
+    for step in range(AXIS_STEPS + 1):
+        level = size = 0.0
+        for j in range(1, p):
+            form[j] = (image[j] if step else beta[j]) * (1.0 - dummy[j])
+            level, size = level + gram[j, 0] * form[j], size + abs(form[j])
+        form[0] = -level / (gram[0, 0] + 1e-300)
+        dsymv(UPPER, p, 1.0 / (size * gram[0, 0] + 1e-300), gram, p, form, 1, 0.0, image, 1)
+        if step in (0, AXIS_STEPS):
+            for j in range(p):
+                form[j] = image[j]
+            dtrmv(UPPER, TRANSPOSED, PLAIN, p, whitener, p, form, 1)
+            for j in range(p):
+                V[AXIS if step else FIT, j] = form[j]
+
+
+@subkernel
+def most_telling_row(Z: NDArray, leverage: NDArray, count: float, v: NDArray, t: NDArray) -> int:
+    """Moments of few rows are noise, but a cluster's own rows point at it. v and t are scratch."""
+    (q, m), best, least, due = Z.shape, 0, np.inf, 0.5
+    for row in range(m):
+        due += Z[0, row] * ROW_TRIALS / count / count
+        if due < 1.0 or not leverage[row] > 0.0:
+            continue
+        due -= 1.0
+        for j in range(1, q - 1):
+            v[j] = Z[j, row]
+        sgemv(PLAIN, m, q - 2, 1.0 / math.sqrt(leverage[row]), Z[1], m, v[1:], 1, 0.0, t, 1)
+        third = fourth = np.float32(0.0)
+        for i in range(m):
+            cube = t[i] * t[i] * t[i]
+            third, fourth = third + cube, fourth + cube * t[i]
+        # Kurtosis less squared skewness is least for two tight groups (Pearson).
+        if 0.0 < fourth - third * third / count < least:
+            best, least = row, fourth - third * third / count
+    return best
+
+
 @kernel
-def start_directions(
+def find_directions(
     active: NDArray,
     all_Z: NDArray,
-    lines: NDArray,
-    columns: NDArray,
-    rows: NDArray,
+    all_leverage: NDArray,
+    gram: NDArray,
+    whitener: NDArray,
+    beta: NDArray,
+    units: NDArray,
     steps: int,
+    work: NDArray,
     all_V: NDArray,
     all_T: NDArray,
 ) -> None:
-    """Fill V with the fixed directions, and with a start for each iterated one."""
-    p, m, gather = all_Z.shape[1], all_Z.shape[2], np.bool_(True)
+    """Leave unit directions of whitened space in V, and the rows' projections in T."""
+    _, q, m = all_Z.shape
+    zero, d = np.float32(0.0), np.float32(q - 2)
     for g in range(len(active)):
         if not active[g]:
             continue
-        Z, V, T = all_Z[g], all_V[g], all_T[g]
-        kept, r, leverage = Z[0], lines[g, RESIDUAL], lines[g, LEVERAGE]
-        # The first principal axis of the standardised columns, iterated from the fitted values.
-        axis = T[AXIS]
-        for i in range(m):
-            T[FIT, i] = axis[i] = rows[g, i, p]
-        count = np.float32(0.0)
-        for _ in range(steps):
-            count = total = np.float32(0.0)
-            for i in range(m):
-                count, total = count + kept[i], total + axis[i] * kept[i]
-            for i in range(m):
-                axis[i] = (axis[i] - total / count) * kept[i]
-            for j in range(p):
-                V[AXIS, j] = 0.0
-            multiply(columns[g], V, T, np.intp(AXIS), np.intp(AXIS + 1), gather)
-            project(columns[g], V, T, np.intp(AXIS), np.intp(AXIS + 1))
-
+        Z, V, T, leverage = all_Z[g], all_V[g], all_T[g], all_leverage[g]
+        r, count = Z[q - 1], gram[g, 0, 0]
         # Whitened rows sum to 0, so these weights need no centring, except in a product.
         for i in range(m):
-            T[SKEW_FAR, i] = clip(leverage[i], np.float32(3 * p)) - np.float32(p - 1)
-        for i in range(m):
-            T[FAR_PULL, i] = T[SKEW_FAR, i] * clip(r[i], CLIP)
-        for i in range(m):
-            T[SKEW_NOISY, i] = clip(r[i] * r[i], CLIP * CLIP)
+            T[NOISY, i] = clip(r[i] * r[i], CLIP * CLIP)
             T[RESIDUAL_PULL, i] = clip(r[i] - clip(r[i], CORE), CLIP)
+        for i in range(m):
+            far = clip(leverage[i], CLIP * (d + np.float32(1.0))) - d
+            T[SLANT_FAR, i], T[FAR_PULL, i] = far + T[NOISY, i], far * clip(r[i], CLIP)
         for k in range(DIRECTIONS):
-            for j in range(p):
+            for j in range(q):
                 V[k, j] = 0.0
-        multiply(Z, V, T, np.intp(SKEW_FAR), np.intp(DIRECTIONS), gather)
-        for j in range(p):
-            V[GRADIENT, j], V[TAILS_PULL, j] = V[RESIDUAL_PULL, j], V[FAR_PULL, j]
-            V[TAILS_AXIS, j], V[TAILS_FIT, j] = V[AXIS, j], V[FIT, j]
+        add_dots(T[RESIDUAL_PULL:], Z, m, np.float64(1.0), np.bool_(False), V[RESIDUAL_PULL:NOISY])
+        start_from_fit(gram[g], whitener[g], beta[g], units[g, DUMMY], work, V)
+        row = most_telling_row(Z, leverage, count, V[0], T[0]) if count <= FEW_ROWS else -1
+        for k in range(ITERATED):
+            v, from_row = V[k], row >= 0 and k in (TAILS_AXIS, SKEW_FIT)
+            for j in range(q):
+                v[j] = Z[j, row] if from_row else V[STARTS[k], j]
+        v = V[SLANT_TAILS]  # starts halfway between the two pulls and the residual itself
+        for j in range(q):
+            v[j] += PULL_RATIO * V[RESIDUAL_PULL, j]
+        normalise(v, np.bool_(False))
+        v[-1] = V[SLANT_SKEW, -1] = 1.0
 
-        if count > FEW_ROWS:
-            continue
-        # Moments of few rows are noise, but a cluster's own rows point at it.
-        least, due = np.float32(np.inf), 0.5
-        for row in range(m):
-            due += kept[row] * ROW_TRIALS / count / count
-            if due < 1.0 or not kept[row]:
-                continue
-            due -= 1.0
-            for j in range(p):
-                V[ROW, j] = Z[j, row]
-            project(Z, V, T, np.intp(ROW), np.intp(ROW + 1))
-            t, third, fourth = T[ROW], np.float32(0.0), np.float32(0.0)
-            for i in range(m):
-                third, fourth = third + t[i] * t[i] * t[i], fourth + t[i] * t[i] * t[i] * t[i]
-            # Kurtosis less squared skewness is least for two tight groups (Pearson).
-            if 0.0 < fourth - third * third / count < least:
-                least = fourth - third * third / count
-                for j in range(p):
-                    V[SKEW_FAR, j] = V[ROW, j]
-        for j in range(p):
-            V[ROW, j] = V[SKEW_FAR, j]
-
-
-@kernel
-def power_iterate(
-    active: NDArray, all_Z: NDArray, lines: NDArray, steps: int, all_V: NDArray, all_T: NDArray
-) -> None:
-    """Leave unit directions of whitened space in V, and the rows' projections in T."""
-    p, m, zero = all_Z.shape[1], all_Z.shape[2], np.float32(0.0)
-    for g in range(len(active)):
-        if not active[g]:
-            continue
-        Z, V, T, r = all_Z[g], all_V[g], all_T[g], lines[g, RESIDUAL]
         for step in range(steps + 1):
-            project(Z, V, T, np.intp(0), ITERATED if step < steps else DIRECTIONS)
+            lines = ITERATED if step < steps else DIRECTIONS
+            for k in range(lines):
+                normalise(V[k], k in (SLANT_TAILS, SLANT_SKEW, SLANT_FAR))
+            mix(V, Z, lines, T)
             if step == steps:
                 break
             for k in range(ITERATED):
-                t, slope = T[k], zero
+                t, slope, moment = T[k], zero, MOMENTS[k]
                 for i in range(m):
                     u = clip(t[i], CLIP)
-                    lower = u * u if k < SKEW_FAR else u
+                    lower = u * u if moment == 4 else u
                     slope += lower if u == t[i] else zero
-                    t[i] = (
-                        t[i] * (clip(r[i] * r[i], CLIP * CLIP) - SHIFT)
-                        if k == GRADIENT
-                        else lower * u
-                    )
+                    t[i] = t[i] * (T[NOISY, i] - SHIFT) if moment == 2 else lower * u
                 # Gaussian rows give sum(z f) = sum(f') v. Without that term, steps are Newton's.
-                power = 0.0 if k == GRADIENT else 3.0 if k < SKEW_FAR else 2.0
-                for j in range(p):
-                    V[k, j] *= -power * slope
-            multiply(Z, V, T, np.intp(0), np.intp(ITERATED), np.bool_(True))
+                for j in range(q):
+                    V[k, j] *= -(moment - 1) * slope * (moment > 2)
+            add_dots(T, Z, m, np.float64(1.0), np.bool_(False), V[:ITERATED])

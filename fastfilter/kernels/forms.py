@@ -1,75 +1,55 @@
 """Scores and weighted moments of standardised rows [1, x, y], a tile at a time.
 
 Centring and whitening go into the coefficients of a form, so whitened rows are never stored.
-`scratch` has shape (2, tile, d + 2), and `wild` has one cell for each row of a tile.
+`columns` and `buffer` are scratch for one tile, and `scores` start at 0.
 """
 
+import numpy as np
 from numpy.typing import NDArray
 
-from .blas import LEFT, PLAIN, TRANSPOSED, UPPER, dgemv, dtrmm
+from .blas import PLAIN, RIGHT, UPPER, dgemv, dtrmm
+from .columns import TILE_ROWS, load
 from .jit import kernel
 from .moments import update_gram
-from .units import standardise
+from .units import IN_MADS
+
+# What `score_forms` makes of each row.
+LINEAR, QUADRATIC, LARGEST_CELL = range(3)
 
 
 @kernel
-def linear_scores(
+def score_forms(
     X: NDArray,
     y: NDArray,
     units: NDArray,
-    scratch: NDArray,
-    wild: NDArray,
+    columns: NDArray,
+    buffer: NDArray,
+    kind: int,
     form: NDArray,
-    out: NDArray,
+    scores: NDArray,
 ) -> None:
-    """out[i] = form . row"""
-    rows, tile, q = scratch[0], len(wild), X.shape[1] + 2
-    for start in range(0, len(X), tile):
-        m = min(tile, len(X) - start)
-        standardise(X[start : start + m], y[start : start + m], units, rows, wild)
-        dgemv(TRANSPOSED, q, m, 1.0, rows, q, form, 1, 0.0, out[start:], 1)
-
-
-@kernel
-def quadratic_scores(
-    X: NDArray,
-    y: NDArray,
-    units: NDArray,
-    scratch: NDArray,
-    wild: NDArray,
-    lower: NDArray,
-    out: NDArray,
-) -> None:
-    """out[i] = row' lower row. A triangle costs half of what a symmetric matrix would."""
-    rows, image, tile, q = scratch[0], scratch[1], len(wild), X.shape[1] + 2
-    for start in range(0, len(X), tile):
-        m = min(tile, len(X) - start)
-        standardise(X[start : start + m], y[start : start + m], units, rows, wild)
-        for i in range(m):
+    """form[0] . row, or row' form row for a lower triangle, or the largest cell of x in MADs."""
+    q, stride = columns.shape
+    for start in range(0, len(X), TILE_ROWS):
+        part = slice(start, start + TILE_ROWS)
+        load(X[part], y[part], units, columns)
+        out = scores[part]
+        m = len(out)
+        if kind == LINEAR:
+            dgemv(PLAIN, m, q, 1.0, columns, stride, form, 1, 0.0, out, 1)
+        elif kind == QUADRATIC:
             for j in range(q):
-                image[i, j] = rows[i, j]
-        dtrmm(LEFT, UPPER, TRANSPOSED, PLAIN, q, m, 1.0, lower, q, image, q)
-        for i in range(m):
-            total = 0.0
+                for i in range(m):
+                    buffer[j, i] = columns[j, i]
+            dtrmm(RIGHT, UPPER, PLAIN, PLAIN, m, q, 1.0, form, q, buffer, stride)
             for j in range(q):
-                total += rows[i, j] * image[i, j]
-            out[start + i] = total
-
-
-@kernel
-def largest_cells(
-    X: NDArray, y: NDArray, units: NDArray, scratch: NDArray, wild: NDArray, out: NDArray
-) -> None:
-    """out[i] = the largest magnitude among the cells of x."""
-    rows, tile = scratch[0], len(wild)
-    for start in range(0, len(X), tile):
-        m = min(tile, len(X) - start)
-        standardise(X[start : start + m], y[start : start + m], units, rows, wild)
-        for i in range(m):
-            largest = 0.0
-            for j in range(X.shape[1]):
-                largest = max(largest, abs(rows[i, j + 1]))
-            out[start + i] = largest
+                for i in range(m):
+                    out[i] += columns[j, i] * buffer[j, i]
+        else:
+            for j in range(1, q - 1):
+                for i in range(m):
+                    cell = abs(columns[j, i]) * units[IN_MADS, j]
+                    out[i] = cell if cell > out[i] else out[i]
 
 
 @kernel
@@ -77,14 +57,13 @@ def weighted_gram(
     X: NDArray,
     y: NDArray,
     units: NDArray,
-    scratch: NDArray,
-    wild: NDArray,
+    columns: NDArray,
+    buffer: NDArray,
     weight: NDArray,
     gram: NDArray,
 ) -> None:
     """Add the outer products of [1, x] to the lower triangle. Weights may be negative."""
-    rows, tile = scratch[0], len(wild)
-    for start in range(0, len(X), tile):
-        m = min(tile, len(X) - start)
-        standardise(X[start : start + m], y[start : start + m], units, rows, wild)
-        update_gram(rows, weight[start : start + m], gram, scratch[1])
+    for start in range(0, len(X), TILE_ROWS):
+        part = slice(start, start + TILE_ROWS)
+        load(X[part], y[part], units, columns)
+        update_gram(columns, np.intp(0), weight[part], gram, buffer)

@@ -11,6 +11,8 @@ _OPTIONS: dict[str, Any] = {
     # These flags vectorise sums. The full set would also make isfinite(nan) true.
     "fastmath": {"reassoc", "contract", "nsz", "arcp"},
     "error_model": "numpy",
+    # Kernels are bare loops: no array expressions to rewrite, and no C callers.
+    "no_rewrites": True,
     "no_cfunc_wrapper": True,
     # Kernels allocate nothing, and without reference counts they compile much sooner.
     "_nrt": False,

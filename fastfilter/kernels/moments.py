@@ -6,10 +6,13 @@ kept. A whitener W is lower triangular with W G W' = I.
 
 import math
 
+import numpy as np
 from numpy.typing import NDArray
 
 from .blas import PLAIN, TRANSPOSED, UPPER, dpotrf, dsyrk, dtrmv, dtrtri
+from .columns import collect
 from .jit import kernel, subkernel
+from .products import add_dots
 from .units import CENTRE, INVERSE_SPREAD, PENALTY
 
 # Added to each diagonal entry, relative to it, so that aliased columns factor. It is 100 times
@@ -22,6 +25,10 @@ PINNED = 1e60
 WINSOR, WINSOR_VARIANCE = 2.5, 0.977
 # A residual is rounding error below this multiple of the terms that it is the sum of.
 ROUNDING = 2e-15
+# Once this share of the rows has changed, zeros for the rest cost less than picking them out.
+DENSE = 0.5
+# From this many columns, BLAS sums a Gram matrix sooner than `add_dots` does.
+BLAS_COLUMNS = 128
 
 # What a pass sums, in `totals[g]`. The gradient, the sum of r [1, x], follows these.
 WEIGHT, SQUARES, EXCESS, TIED, INVALID = range(5)
@@ -35,20 +42,32 @@ FACTS = 9
 
 
 @subkernel
-def update_gram(rows: NDArray, change: NDArray, gram: NDArray, buffer: NDArray) -> None:
-    """Add change[i] times the outer product of row i. Unchanged rows cost nothing."""
-    p, stride = len(gram), buffer.shape[1]
+def update_gram(
+    columns: NDArray, start: int, change: NDArray, gram: NDArray, buffer: NDArray
+) -> None:
+    """Add change[i] times the outer product of row start + i. Unchanged rows cost nothing."""
+    p, m = len(gram), len(change)
+    root = buffer[p, :m]
     for side in range(2):
         sign, held = 1.0 - 2.0 * side, 0
-        for i in range(len(change)):
-            if sign * change[i] > 0.0:
-                root = math.sqrt(sign * change[i])
-                for j in range(p):
-                    buffer[held, j] = root * rows[i, j]
-                held += 1
-            if held == len(buffer) or (held and i == len(change) - 1):
-                dsyrk(UPPER, PLAIN, p, held, sign, buffer, stride, 1.0, gram, p)
-                held = 0
+        for i in range(m):
+            held += sign * change[i] > 0.0
+        if held == 0:
+            continue
+        for i in range(m):
+            root[i] = math.sqrt(sign * change[i]) if sign * change[i] > 0.0 else 0.0
+        if held < DENSE * m:
+            collect(columns, start, root, buffer)
+        else:
+            held = m
+            for j in range(p):
+                line = columns[j, start:]
+                for i in range(m):
+                    buffer[j, i] = root[i] * line[i]
+        if p < BLAS_COLUMNS:
+            add_dots(buffer, buffer, held, sign, np.bool_(True), gram)
+        else:
+            dsyrk(UPPER, TRANSPOSED, p, held, sign, buffer, buffer.shape[1], 1.0, gram, p)
 
 
 @subkernel

@@ -4,13 +4,10 @@ A key packs a score's leading 16 bits above its row's number, so numpy's vectori
 32-bit integers does the work of an argsort. Scores that share those bits are never split.
 """
 
-import math
-
 import numpy as np
 from numpy.typing import NDArray
 
 from .jit import kernel, subkernel
-from .whiten import EXTREME, LEVERAGE, RESIDUAL
 
 MAX_ROWS = 1 << 16
 ROW_BITS = np.uint32(MAX_ROWS - 1)
@@ -18,7 +15,7 @@ ROW_BITS = np.uint32(MAX_ROWS - 1)
 # A proposal is a line of `proposals`: the direction t in which its pull is measured, how it
 # scores x, whether it multiplies that by |r|, and whether t was tuned on the residuals.
 DIRECTION, X_SCORE, USES_RESIDUAL, TUNED = range(4)
-NOTHING, PROJECTION, DISTANCE, CELL, SLANT = range(5)
+NOTHING, PROJECTION, SLANT, DISTANCE = range(4)
 # How a score was made, in `centres[g, k]`: the centres of t and r, and the sum of the scores.
 X_CENTRE, R_CENTRE, SCORE_SUM = range(3)
 SCORE_FACTS = 3
@@ -27,35 +24,15 @@ SCORE_FACTS = 3
 @subkernel
 def bulk_centre(values: NDArray, kept: NDArray) -> np.float32:
     """The centre of the bulk of values with mean 0 and variance 1: two biweight steps."""
-    centre = np.float32(0.0)
+    centre = zero = np.float32(0.0)
     for _ in range(2):
-        mass, moment = np.float32(1e-6), np.float32(0.0)
+        mass, moment = np.float32(1e-6), zero
         for i in range(len(values)):
-            near = max(
-                np.float32(2.5) - (values[i] - centre) * (values[i] - centre),
-                np.float32(0),
-            )
-            mass += near * near * kept[i]
-            moment += near * near * values[i]
+            near = np.float32(2.5) - (values[i] - centre) * (values[i] - centre)
+            weight = near * near if near > zero else zero
+            mass, moment = mass + weight * kept[i], moment + weight * values[i]
         centre = moment / mass
     return centre
-
-
-@subkernel
-def most_skewed(t: NDArray, r: NDArray, out: NDArray) -> None:
-    """Write the unit mix of t and r with the largest third moment."""
-    ttt = ttr = trr = rrr = np.float32(0.0)
-    for i in range(len(t)):
-        tt, rr = t[i] * t[i], r[i] * r[i]
-        ttt, ttr, trr, rrr = ttt + tt * t[i], ttr + tt * r[i], trr + t[i] * rr, rrr + rr * r[i]
-    a, b = np.float64(ttt + trr), np.float64(ttr + rrr)
-    for _ in range(4):  # tensor power iteration in the plane
-        aa, ab, bb = a * a, 2.0 * a * b, b * b
-        a, b = aa * ttt + ab * ttr + bb * trr, aa * ttr + ab * trr + bb * rrr
-        length = math.sqrt(a * a + b * b) + 1e-30
-        a, b = a / length, b / length
-    for i in range(len(t)):
-        out[i] = np.float32(a) * t[i] + np.float32(b) * r[i]
 
 
 @kernel
@@ -63,34 +40,30 @@ def score_rows(
     active: NDArray,
     proposals: NDArray,
     Z: NDArray,
-    lines: NDArray,
+    leverage: NDArray,
     T: NDArray,
     centres: NDArray,
     keys: NDArray,
 ) -> None:
-    """Fill `keys`. The last line of T is scratch."""
-    m, one = Z.shape[2], np.float32(1.0)
+    """Fill `keys` and `centres`."""
+    one = np.float32(1.0)
     for g in range(len(active)):
         if not active[g]:
             continue
-        kept, r, leverage = Z[g, 0], lines[g, RESIDUAL], lines[g, LEVERAGE]
+        kept, r = Z[g, 0], Z[g, -1]
         r_centre = bulk_centre(r, kept)
         for k in range(len(proposals)):
-            kind, uses_residual = (
-                proposals[k, X_SCORE],
-                proposals[k, USES_RESIDUAL] != 0,
-            )
-            t, key = T[g, proposals[k, DIRECTION]], keys[g, k]
-            source = t if kind == PROJECTION else lines[g, EXTREME] if kind == CELL else leverage
-            if kind == SLANT:
-                source = T[g, -1]
-                most_skewed(t, r, source)
-            projects = kind in (PROJECTION, SLANT)
-            centre = np.float32(bulk_centre(source, kept) if projects else 0.0)
-            total = np.float32(0.0)
-            for i in range(m):
+            kind, uses_residual = proposals[k, X_SCORE], proposals[k, USES_RESIDUAL] != 0
+            source, centre, total = kept, np.float32(0.0), np.float32(0.0)
+            if kind == DISTANCE:
+                source = leverage[g]
+            elif kind != NOTHING:
+                source = T[g, proposals[k, DIRECTION]]
+                centre = bulk_centre(source, kept)
+            key = keys[g, k]
+            for i in range(len(key)):
                 x = abs(source[i] - centre)
-                x = one if kind == NOTHING else np.sqrt(x) if kind == DISTANCE else x
+                x = np.sqrt(x) if kind == DISTANCE else x
                 score = kept[i] * x * (abs(r[i] - r_centre) if uses_residual else one)
                 total += score
                 bits = np.float32(score).view(np.uint32)

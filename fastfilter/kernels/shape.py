@@ -5,10 +5,9 @@ import math
 import numpy as np
 from numpy.typing import NDArray
 
-from .blas import TRANSPOSED, dgemv
+from .blas import PLAIN, dgemv
 from .jit import kernel, subkernel
 from .moments import CUTOFF, KNEE, ROWS, SCALE, TERMS
-from .whiten import RESIDUAL
 
 # Gaussian columns with what is left of a subtle attack stay below this root mean square skewness
 # (beyond sampling noise). The public tables that we tried are all above it.
@@ -54,32 +53,32 @@ def squared_skew(values: NDArray, kept: NDArray) -> float:
 @kernel
 def look_gaussian(
     active: NDArray,
-    rows: NDArray,
     columns: NDArray,
     kept: NDArray,
     beta: NDArray,
     fit: NDArray,
     grain: NDArray,
     noise_skew: float,
-    lines: NDArray,
-    residual: NDArray,
+    all_residuals: NDArray,
+    Z: NDArray,
     gaussian: NDArray,
 ) -> None:
     """Whether the kept rows have symmetric columns and even, symmetric noise.
 
-    Also writes their residuals, in scales, to `lines`, and the cutoff and knee that suit them
-    to `fit`.
+    Also writes their residuals, in scales, to `all_residuals` and Z, and the cutoff and knee that
+    suit them to `fit`.
     """
-    p, m = columns.shape[1], columns.shape[2]
+    p, m = columns.shape[1] - 1, columns.shape[2]
     for g in range(len(active)):
         if not active[g]:
             continue
         unit, n = 1.0 / fit[g, SCALE], fit[g, ROWS]
-        dgemv(TRANSPOSED, p + 1, m, -unit, rows[g], p + 1, beta[g], 1, 0.0, residual, 1)
+        residual = all_residuals[g]
+        dgemv(PLAIN, m, p + 1, -unit, columns[g], m, beta[g], 1, 0.0, residual, 1)
         f1 = f2 = a1 = a2 = fa = 1e-30
         for i in range(m):
-            lines[g, RESIDUAL, i] = r = residual[i] * kept[g, i]
-            fitted, size = rows[g, i, p] * unit * kept[g, i] - r, abs(r)
+            Z[g, p, i] = r = residual[i] * kept[g, i]
+            fitted, size = columns[g, p, i] * unit * kept[g, i] - r, abs(r)
             f1, f2, fa = f1 + fitted, f2 + fitted * fitted, fa + fitted * size
             a1, a2 = a1 + size, a2 + size * size
         fan = (fa - f1 * a1 / n) * (fa - f1 * a1 / n) / ((f2 - f1 * f1 / n) * (a2 - a1 * a1 / n))
@@ -91,7 +90,7 @@ def look_gaussian(
                 voters += 1.0
         # A sample skewness has variance 6/n, and a sample correlation 1/n.
         rough = excess > 2.5 * math.sqrt(2.0 * voters) * 6.0 / n
-        lopsided = squared_skew(lines[g, RESIDUAL], kept[g]) > noise_skew + 6.0 * 6.0 / n
+        lopsided = squared_skew(residual, kept[g]) > noise_skew + 6.0 * 6.0 / n
         uneven = lopsided or fan > FAN_LIMIT + 9.0 / n
         tame = not (rough or uneven or grain[g])
         gaussian[g] = tame and voters >= CONTINUOUS_SHARE * (p - 1)

@@ -20,10 +20,9 @@ from .scores import (
     X_SCORE,
     score_of,
 )
-from .whiten import RESIDUAL
 
 # The lines of `null[kind]`, each indexed by the square root of the share of rows cut.
-HEAVY, REST_VARIANCE, GAUSSIAN_PULL = range(3)
+HEAVY, REST_VARIANCE, GAUSSIAN_PULL, EDGE = range(4)
 # The best cut of a round, in `best[g]`.
 RANK, PROPOSAL, THRESHOLD, COUNT, PULL, LIMIT, APART, LEAD = range(8)
 VERDICT = 8
@@ -43,16 +42,18 @@ ROUGH_PULL = 1.05
 APART_PULL = 0.5
 # Gross cuts compete by pull times share to this power. Larger groups go first, because a few
 # honest rows that anchor a direction against a bad cluster also have a large pull.
-SHARE_POWER = 0.35
+SHARE_POWER = 0.25
+# A dragged fit makes honest residuals large, so a gross cut by x alone is preferred by this factor.
+BY_X_BONUS = 1.5
 # A larger cut may be the honest rows around a tight cluster, so without a gap it needs a margin.
 LARGE_SHARE, LARGE_MARGIN = 0.32, 1.3
 # Half of that, so that a few such groups still leave the honest rows in charge.
 SMALL_SHARE = 0.16
+# Honest rows pull when cut on a slant, and on a rough table they are allowed this much more.
+SLANT_MARGIN = 1.5
 # A cut by residual that shrinks the scale by more than the second factor counts as a pull of the
 # first times the excess. Student's t with 3 degrees of freedom stays below it.
 SWAMP_PULL, SWAMP_FREE = 0.7, 1.7
-# A cut on a slant is the last resort, for a cluster that neither x nor the residual shows alone.
-SLANT_MARGIN = 2.0
 # A cut is worth a round if it moves the fit by this part of its squared sampling error.
 MATERIAL = 0.3
 # Cuts that a fence can repeat on unseen rows are preferred to others up to this factor better.
@@ -62,6 +63,8 @@ UNFENCED_HANDICAP = 1.3
 SIZE_STEP, GAP = 1.15, 24
 # A fall of a quarter, in the same units.
 WIDE_GAP = 96
+# With less of the variance of t left, the rest has no slope: what remains is rounding.
+LEAST_SPREAD = 1e-4
 
 
 @subkernel
@@ -76,8 +79,9 @@ def rank_cut(
     gaussian: bool,
 ) -> int:
     """What a pull proves, given the limits for Gaussian and for rough tables."""
-    if kind == SLANT:  # honest rows pull when cut on a slant, so only a large pull counts
-        return GROSS if pull > SLANT_MARGIN * rough else NO_CUT
+    if kind == SLANT:
+        limit = rough * (1.0 if gaussian else SLANT_MARGIN)
+        return SUBTLE if pull > limit and share < LARGE_SHARE else NO_CUT
     if share >= LARGE_SHARE:
         return GROSS if pull > rough * (1.0 if gap else LARGE_MARGIN) else NO_CUT
     if pull > rough:
@@ -97,6 +101,7 @@ def scan_tail(
     key: NDArray,
     score_sum: float,
     t: NDArray,
+    slant: float,
     r: NDArray,
     fit: NDArray,
     room: int,
@@ -107,7 +112,7 @@ def scan_tail(
 
     A tail is a candidate if it is too heavy to be honest. Its pull is how far the fit of r on
     [1, t] moves without it, in the scale of the remaining rows. Running sums give that for every
-    threshold.
+    threshold. If t has a part `slant` of r in it, the pull is along the remainder.
     """
     m, n, p = len(key), fit[ROWS], fit[TERMS]
     kind, by_x = proposal[X_SCORE], proposal[USES_RESIDUAL] == 0
@@ -119,13 +124,13 @@ def scan_tail(
     stt, squares = n, np.float32(0.0)
     for i in range(m):
         squares += r[i] * r[i]
-    srr, due = np.float64(squares), 1.0
+    srr, due, summed = np.float64(squares), 1.0, 0
+    stretch = 1.0 / math.sqrt(max(1.0 - slant * slant, 1e-4))
     found[RANK] = found[LEAD] = NO_CUT
     for count in range(1, room + 1):
         top, next_key = key[np.uintp(m - count)], key[np.uintp(m - count - 1)]
-        ti, ri, score = np.float64(t[top & ROW_BITS]), np.float64(r[top & ROW_BITS]), score_of(top)
-        st, sr, score_sum = st - ti, sr - ri, score_sum - score
-        stt, str_, srr = stt - ti * ti, str_ - ti * ri, srr - ri * ri
+        score = score_of(top)
+        score_sum -= score
         fall = int(top >> 16) - int(next_key >> 16)
         # One rare branch: ties come at random, and testing them first would mispredict.
         if not ((fall > 0) & ((count >= due) | (fall >= GAP) | (count == room))):
@@ -135,7 +140,15 @@ def scan_tail(
         if score * rest < law[HEAVY, cell] * score_sum:
             continue
 
-        spread, tilt = max(stt - st * st / rest, 1e-6 * n), str_ - st * sr / rest
+        while summed < count:  # most tails are never heavy, so these sums wait until one is
+            summed += 1
+            row = key[np.uintp(m - summed)] & ROW_BITS
+            ri = np.float64(r[row])
+            ti = (t[row] - slant * ri) * stretch
+            st, sr, stt, str_, srr = st - ti, sr - ri, stt - ti * ti, str_ - ti * ri, srr - ri * ri
+        spread, tilt = stt - st * st / rest, str_ - st * sr / rest
+        if spread < LEAST_SPREAD * n:
+            spread, tilt = LEAST_SPREAD * n, 0.0
         moved, shrink = sr * sr / rest + tilt * tilt / spread, law[REST_VARIANCE, cell]
         variance = max((srr - moved) / max(rest - p, 1.0) / shrink, floor * floor + 1e-6)
         pull = math.sqrt(moved / rest / variance)
@@ -153,6 +166,8 @@ def scan_tail(
         apart = gap & by_x & (kind == PROJECTION) & (share < SMALL_SHARE)
         rough = noise + (APART_PULL if apart else ROUGH_PULL) * math.sqrt(share)
         rank = rank_cut(pull, strict, rough, share, gap, kind, by_x, gaussian)
+        if rank < GROSS and score < law[EDGE, cell]:
+            continue  # the rest is narrow because a cluster sits in it
         if rank > found[RANK] or (rank == found[RANK] > NO_CUT and pull > found[LEAD] * strict):
             found[RANK], found[LEAD], found[COUNT], found[APART] = rank, pull / strict, count, apart
             found[PULL], found[LIMIT] = pull, rough if rank == GROSS else strict
@@ -166,8 +181,9 @@ def search_tails(
     null: NDArray,
     keys: NDArray,
     centres: NDArray,
+    V: NDArray,
     T: NDArray,
-    lines: NDArray,
+    Z: NDArray,
     fit: NDArray,
     least_rows: NDArray,
     gaussian: NDArray,
@@ -179,18 +195,20 @@ def search_tails(
         best[g, RANK], most = NO_CUT, 0.0
         if not active[g]:
             continue
-        r, room = lines[g, RESIDUAL], int(fit[g, ROWS] - least_rows[g])
+        r, room = Z[g, -1], int(fit[g, ROWS] - least_rows[g])
         for k in range(len(proposals)):
             proposal, total = proposals[k], centres[g, k, SCORE_SUM]
-            if proposal[X_SCORE] == SLANT and best[g, RANK] == GROSS:
-                continue
             law, t = null[proposal[X_SCORE], proposal[USES_RESIDUAL]], T[g, proposal[DIRECTION]]
-            scan_tail(proposal, law, keys[g, k], total, t, r, fit[g], room, gaussian[g], found)
+            slant = np.float64(V[g, proposal[DIRECTION], -1])
+            scan_tail(
+                proposal, law, keys[g, k], total, t, slant, r, fit[g], room, gaussian[g], found
+            )
             if found[RANK] == NO_CUT or found[RANK] < best[g, RANK]:
                 continue
             damage = found[PULL] * math.pow(found[COUNT], SHARE_POWER)
+            damage *= 1.0 if proposal[USES_RESIDUAL] else BY_X_BONUS
             merit = damage if found[RANK] == GROSS else found[LEAD]
-            merit /= UNFENCED_HANDICAP if proposal[X_SCORE] >= DISTANCE else 1.0
+            merit /= UNFENCED_HANDICAP if proposal[X_SCORE] == DISTANCE else 1.0
             if found[RANK] > best[g, RANK] or merit > most:
                 found[PROPOSAL], most = k, merit
                 for j in range(VERDICT):

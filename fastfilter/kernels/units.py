@@ -1,4 +1,4 @@
-"""Robust units for each column, and rows expressed in them.
+"""Robust units for each column.
 
 A standardised row is [1, x, y], each cell less its column's centre and over its spread.
 `units[g]` holds one line for each of the names below, laid out like such a row.
@@ -9,13 +9,20 @@ from numpy.typing import NDArray
 
 from .jit import kernel, subkernel
 
-CENTRE, INVERSE_SPREAD, INVERSE_WILD, PENALTY, DUMMY = range(5)
-UNITS = 5
+# IN_MADS is the spread over the median distance from the centre.
+CENTRE, INVERSE_SPREAD, INVERSE_WILD, IN_MADS, PENALTY, DUMMY = range(6)
+UNITS = 6
 
 # A cell this many spreads out leaves no digits for the other rows of a float64 Gram matrix.
 WILD_SPREADS = 1e12
-# A dummy's rarer value is at most this many spreads out. A further one is a repeated error.
-DUMMY_REACH = 1e3
+# The spread leaves out this share of the rows, the furthest. A half would let a value that nearly
+# half of the rows share shrink it to nothing.
+OUTER_SHARE = 0.33
+# It is at most this many median distances, so that bad rows cannot take the digits of the rest.
+SPREAD_REACH = 1e4
+# A dummy's rarer value is at most this many median distances out; a further one is a repeated
+# error. And a median distance this many times that value shows that it is not the column's scale.
+DUMMY_REACH, THIRD_REACH = 1e3, 30.0
 # Where the sample shows no spread, only a cell whose square could overflow is wild.
 WILD_MAGNITUDE = 1e140
 # A median of y shared by more rows than this is an atom (a rating, a count), not a chance tie,
@@ -41,6 +48,26 @@ def pick_pilot(X: NDArray, y: NDArray, sizes: NDArray, pilot: NDArray) -> None:
             pilot[g, d, k] = y[g, i] if k < sizes[g] else np.inf
 
 
+@subkernel
+def distances(column: NDArray, centre: float) -> tuple[int, float, float]:
+    """Of a sorted column: how many cells are off centre, their median distance, and the spread.
+
+    The more cells sit at the centre, the more of the others may be bad, so the fewer are left out.
+    """
+    n, below, above = len(column), 0, 0
+    for k in range(n):
+        below += column[k] < centre
+        above += column[k] > centre
+    others, low, high, median, spread = below + above, below - 1, n - above, 0.0, 0.0
+    for rank in range(int(others * (1.0 - OUTER_SHARE * others / n) + 0.5)):
+        left = centre - column[low] if low >= 0 else np.inf
+        right = column[high] - centre if high < n else np.inf
+        leftwards = (high == n) | (left < right)
+        spread, low, high = left if leftwards else right, low - leftwards, high + 1 - leftwards
+        median = spread if 2 * rank < others else median
+    return others, median, min(spread, SPREAD_REACH * median)
+
+
 @kernel
 def measure_units(
     X: NDArray,
@@ -51,75 +78,36 @@ def measure_units(
     units: NDArray,
     grain: NDArray,
 ) -> None:
-    """From sorted pilot columns: the median, and the median of the nonzero distances to it.
+    """From sorted pilot columns: the median, and a quantile of the nonzero distances to it.
 
-    Leaving out zeros gives a dummy the spread 1, where its MAD is 0. `grain` is 1 if y has an
-    atom at its centre, and 0 otherwise.
+    Leaving out zeros gives a dummy the spread 1, where its MAD is 0. If y has an atom at its
+    centre, `grain` is the median distance of its other values, in spreads.
     """
     d = X.shape[2]
     for g in range(len(X)):
         n = min(sizes[g], pilot.shape[2])
-        units[g, CENTRE, 0], units[g, INVERSE_SPREAD, 0], units[g, INVERSE_WILD, 0] = (
-            0.0,
-            1.0,
-            1.0,
-        )
+        units[g, INVERSE_SPREAD, 0] = 1.0
         for j in range(d + 1):
-            column = pilot[g, j]
+            column = pilot[g, j, :n]
             centre = 0.5 * column[n // 2] + 0.5 * column[(n - 1) // 2] if centred else 0.0
-            below = above = 0
-            for k in range(n):
-                below += column[k] < centre
-                above += column[k] > centre
-            low, high, spread = below - 1, n - above, 0.0
-            for _ in range((below + above + 1) // 2):  # merge the two sides outwards
-                if high == n or (low >= 0 and centre - column[low] < column[high] - centre):
-                    spread = centre - column[low]
-                    low -= 1
-                else:
-                    spread = column[high] - centre
-                    high += 1
-            run, longest, other = 0, 0, centre  # the commonest value besides the centre
-            for k in range(n):
-                run = run + 1 if k and column[k] == column[k - 1] else 1
-                if run > longest and column[k] != centre:
-                    longest, other = run, column[k]
-            covered = j < d and n - below - above + longest >= DUMMY_COVER * n
-            if (
-                covered
-                and longest > max(1.0, DUMMY_RARER * (below + above))
-                and abs(other - centre) < DUMMY_REACH * spread
-            ):
-                spread, units[g, DUMMY, j + 1] = abs(other - centre), 1.0
-            if spread == 0.0:  # a rare level that the pilot missed: its smallest step
-                for i in range(sizes[g]):
-                    step = abs((X[g, i, j] if j < d else y[g, i]) - centre)
-                    if step > 0.0 and (spread == 0.0 or step < spread):
-                        spread = step
+            others, median, spread = distances(column, centre)
+            run, longest, step = 0, 0, 0.0  # to the commonest value besides the centre
+            for k in range(1, n):
+                run = run + 1 if column[k] == column[k - 1] != centre else 0
+                if run > longest:
+                    longest, step = run, abs(column[k] - centre)
+            two_values = n - others + longest + 1 >= DUMMY_COVER * n
+            repeated = (j < d) & (longest + 1 > DUMMY_RARER * others)
+            if two_values & repeated & (median / THIRD_REACH < step < DUMMY_REACH * median):
+                spread, units[g, DUMMY, j + 1] = step, 1.0
+            for i in range(0 if others else sizes[g]):  # a rare level that the pilot missed
+                step = abs((X[g, i, j] if j < d else y[g, i]) - centre)
+                if step > 0.0 and (spread == 0.0 or step < spread):
+                    spread = step
             known = spread > 1e-300
             units[g, CENTRE, j + 1] = centre
             units[g, INVERSE_SPREAD, j + 1] = 1.0 / spread if known else 1.0
             units[g, INVERSE_WILD, j + 1] = 1.0 / (WILD_SPREADS if known else WILD_MAGNITUDE)
-            grain[g] = ATOM_EXCEPTIONS <= below + above < (1.0 - ATOM_SHARE) * n
-
-
-@subkernel
-def standardise(X: NDArray, y: NDArray, units: NDArray, rows: NDArray, wild: NDArray) -> None:
-    """Write standardised rows. A row with a wild or non-finite cell is marked, and zeroed."""
-    d = X.shape[1]
-    centre, inverse, tame = (
-        units[CENTRE, 1:],
-        units[INVERSE_SPREAD, 1:],
-        units[INVERSE_WILD, 1:],
-    )
-    for i in range(len(X)):
-        target = (y[i] - centre[d]) * inverse[d]
-        excess = abs(target) * tame[d]
-        for j in range(d):
-            cell = (X[i, j] - centre[j]) * inverse[j]
-            rows[i, j + 1] = cell
-            excess += abs(cell) * tame[j]
-        rows[i, 0], rows[i, d + 1], wild[i] = 1.0, target, not excess <= 1.0
-        if wild[i]:
-            for j in range(d + 2):
-                rows[i, j] = 0.0
+            units[g, IN_MADS, j + 1] = spread / median if known and others else 1.0
+            atom = ATOM_EXCEPTIONS <= others < (1.0 - ATOM_SHARE) * n
+            grain[g] = median / spread if atom else 0.0

@@ -1,7 +1,7 @@
 """Rows of a sample in the coordinates where the kept ones have mean 0 and covariance I.
 
-Directions need no more than float32, and run along columns: `Z[g, j]` is one coordinate of every
-row. Line 0 of Z is 1 on kept rows. A dropped row is 0 in every line, so sums need no mask.
+Directions need no more than float32. Z is laid out like `columns`: line 0 is 1 on kept rows, and
+the last line is the residual, in scales. A dropped row is 0 in every line, so sums need no mask.
 """
 
 import math
@@ -10,13 +10,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from .blas import PLAIN, RIGHT, UPPER, strmm
+from .columns import load
 from .jit import kernel
 from .moments import WEIGHT
-from .units import DUMMY, standardise
+from .units import DUMMY
 
-# One value for each row, in `lines[g]`.
-RESIDUAL, LEVERAGE, EXTREME = range(3)
-LINES = 3
 # Rows with a cell this many spreads out sit out the search. A few of them would hold a
 # coefficient wherever they liked.
 FAR = 100.0
@@ -31,44 +29,35 @@ def prepare(
     y: NDArray,
     sizes: NDArray,
     units: NDArray,
-    rows: NDArray,
     columns: NDArray,
-    lines: NDArray,
+    scratch: NDArray,
     kept: NDArray,
-) -> None:
-    """Standardise the sample, by row and by column, and choose the rows to start from.
+) -> int:
+    """Standardise the samples, choose the rows to start from, and count rows that are not finite.
 
     Far rows sit out, and so do rows with a third value in most dummies: those could take a
     level's coefficient from the level's own rows. Both return later if they agree with the fit.
     """
+    invalid = 0
     for g in range(len(X)):
-        standardise(X[g], y[g], units[g], rows[g], kept[g])
-        m, p = X.shape[1], X.shape[2] + 1
-        extreme, stray, near, dummies = lines[g, EXTREME], lines[g, LEVERAGE], 0, 0
-        for i in range(m):
-            extreme[i] = stray[i] = 0.0
-        for j in range(p):
-            dummies += units[g, DUMMY, j] > 0.0
-        for start in range(0, m, 16):  # a cache line of each column at a time
-            for j in range(p):
-                column, source = columns[g, j, start:], rows[g, start:]
-                for i in range(min(16, m - start)):
-                    column[i] = source[i, j]
-        for j in range(1, p):
-            for i in range(m):
-                extreme[i] = max(extreme[i], abs(columns[g, j, i]))
-            if units[g, DUMMY, j]:
-                for i in range(m):
-                    size = abs(columns[g, j, i])
-                    stray[i] += (size != 0.0) & ((size != 1.0) | (dummies >= MANY_DUMMIES))
-        for i in range(sizes[g]):
-            near += max(extreme[i], abs(rows[g, i, p])) < FAR
-        reach = FAR if 2 * near > sizes[g] else np.inf
-        for i in range(m):
-            usable = (
-                (i < sizes[g]) & (kept[g, i] == 0.0) & (stray[i] < max(3.0, STRAY_SHARE * dummies))
-            )
-            kept[g, i] = usable & (max(extreme[i], abs(rows[g, i, p])) < reach)
+        invalid += load(X[g], y[g], units[g], columns[g])
+        n, far, stray, dummies, outside = sizes[g], scratch[g], kept[g], 0.0, 0
+        for i in range(n):
+            far[i] = 0.0
+        for j in range(columns.shape[1]):
+            dummies += units[g, DUMMY, j]
+        for j in range(1, columns.shape[1]):
+            line = columns[g, j]
+            for i in range(n):
+                far[i] += abs(line[i]) >= FAR
+            for i in range(n if units[g, DUMMY, j] else 0):
+                stray[i] += (line[i] != 0.0) & ((abs(line[i]) != 1.0) | (dummies >= MANY_DUMMIES))
+        for i in range(n):
+            outside += far[i] > 0.0
+        most_far, most_stray = 0.0 if 2 * outside < n else np.inf, max(3.0, STRAY_SHARE * dummies)
+        for i in range(n):
+            kept[g, i] = columns[g, 0, i] * ((stray[i] < most_stray) & (far[i] <= most_far))
+    return invalid
 
 
 @kernel
@@ -80,25 +69,22 @@ def whiten(
     whitener: NDArray,
     root: NDArray,
     Z: NDArray,
-    lines: NDArray,
+    leverage: NDArray,
 ) -> None:
-    """Fill Z and |z|^2. `root` gets the matrix that gave Z."""
-    p, m = Z.shape[1], Z.shape[2]
+    """Fill the lines of Z for x, and |z|^2. `root` is scratch for the whitener in float32."""
+    p, m = len(root), Z.shape[2]
     for g in range(len(active)):
         if not active[g]:
             continue
         size = math.sqrt(totals[g, WEIGHT])
         for j in range(p):
             for k in range(p):
-                root[g, j, k] = size * whitener[g, j, k]
+                root[j, k] = size * whitener[g, j, k]
             for i in range(m):
                 Z[g, j, i] = columns[g, j, i] * kept[g, i]
-        strmm(RIGHT, UPPER, PLAIN, PLAIN, m, p, 1.0, root[g], p, Z[g], m)
+        strmm(RIGHT, UPPER, PLAIN, PLAIN, m, p, 1.0, root, p, Z[g], m)
         for i in range(m):
-            Z[g, 0, i] = kept[g, i]
-            lines[g, LEVERAGE, i] = 0.0
-        leverage = lines[g, LEVERAGE]
+            Z[g, 0, i], leverage[g, i] = kept[g, i], 0.0
         for j in range(1, p):
-            line = Z[g, j]
             for i in range(m):
-                leverage[i] += line[i] * line[i]
+                leverage[g, i] += Z[g, j, i] * Z[g, j, i]

@@ -1,6 +1,5 @@
 """The rows that a filter of the paper has kept so far, their fit, and passes over them."""
 
-from collections.abc import Callable
 from operator import add
 from typing import Any
 
@@ -13,7 +12,7 @@ from ..sources.base import Block, frozen
 from ..sources.memory import MemorySource
 from ..support.rounds import Round
 from .eigen import top_eigenpair
-from .model import TILE_ROWS, Model, NotFiniteError
+from .model import Model, NotFiniteError, scratch
 from .sampling import sample_rows, sample_size
 from .whitening import whitener_of
 
@@ -136,7 +135,7 @@ class Kept:
 
     def linear(self, form: NDArray) -> NDArray:
         """A linear form of each row [1, x, y]."""
-        return self._scores(forms.linear_scores, form)
+        return self._scores(forms.LINEAR, form[None])
 
     def residuals(self) -> NDArray:
         """Of least squares. One pass serves every test of a round, so they are read-only."""
@@ -163,11 +162,11 @@ class Kept:
         """[1, z]' M [1, z], for symmetric M."""
         lift = self._lift()
         full = lift @ M @ lift.T
-        return self._scores(forms.quadratic_scores, np.tril(full) + np.tril(full, -1))
+        return self._scores(forms.QUADRATIC, np.tril(full) + np.tril(full, -1))
 
     def largest_cells(self) -> NDArray:
         """How far each row's most extreme cell is from the median of its column, in MADs."""
-        return self._scores(forms.largest_cells)
+        return self._scores(forms.LARGEST_CELL, np.empty((0, 0)))
 
     def moment(self, weight: NDArray) -> NDArray:
         """mean(weight [1, z] [1, z]')"""
@@ -188,13 +187,13 @@ class Kept:
         return top_eigenpair(covariance.dot, self.rng.standard_normal(len(covariance)))
 
     def _arguments(self, block: Block) -> tuple[NDArray, ...]:
-        scratch = np.empty((2, TILE_ROWS, self.units.shape[1]))
-        return block.X[0], block.y[0], self.units, scratch, np.empty(TILE_ROWS)
+        columns, buffer, _ = scratch(block.X.shape[2])
+        return block.X[0], block.y[0], self.units, columns[0], buffer
 
-    def _scores(self, kernel: Callable[..., None], *form: NDArray) -> NDArray:
+    def _scores(self, kind: int, form: NDArray) -> NDArray:
         def part(block: Block) -> list[NDArray]:
-            out = np.empty(block.y.shape[1])
-            kernel(*self._arguments(block), *form, out)
+            out = np.zeros(block.y.shape[1])
+            forms.score_forms(*self._arguments(block), kind, form, out)
             return [out]
 
         scores = np.concatenate(self.source.sweep(part, add))

@@ -7,20 +7,25 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ..kernels import moments
-from ..kernels.moments import CUTOFF, FACTS, INVALID, PINNED, STEP, SUMS
-from ..kernels.sweep import sweep
+from ..kernels.columns import TILE_ROWS
+from ..kernels.moments import CUTOFF, FACTS, INVALID, NOISE, PINNED, ROWS, SQUARES, STEP, SUMS, TERMS
+from ..kernels.sweep import LINES, sweep
 from ..kernels.units import CENTRE, INVERSE_SPREAD, PENALTY, UNITS, measure_units, pick_pilot
-from ..sources.base import Block, Source
+from ..sources.base import Block, Source, frozen
 
 # Rows that fix the units. Their medians are within a tenth of a spread, and they sort quickly.
 PILOT_ROWS = 256
-# Rows standardised at a time: they stay in cache between the residuals and the Gram update.
-TILE_ROWS = 256
+# Lines that start a power of two apart would compete for the same places in the cache.
+TILE_PADDING = 8
 # A downdate that shrinks a diagonal entry this much has cost half its digits.
 CANCELLATION = 1e-7
-
+# Rows are judged under a penalty of at most this times d^2 / (n - d), in robust units. With none,
+# a group could be fitted through columns that few other rows inform.
+JUDGING_RIDGE = 0.25
 
 NO_FENCES = np.zeros((1, 0, 4, 1))
+# What a sweep gets for X and y when the rows are already standardised.
+_LOADED = frozen(np.empty((0, 0, 0))), frozen(np.empty((0, 0)))
 
 
 class NotFiniteError(ValueError):
@@ -39,8 +44,10 @@ class Rule(NamedTuple):
     fences: NDArray
 
 
-def _scratch(d: int) -> tuple[NDArray, NDArray]:
-    return np.empty((2, TILE_ROWS, d + 2)), np.empty((5, TILE_ROWS))
+def scratch(d: int) -> tuple[NDArray, NDArray, NDArray]:
+    """A tile of columns, a buffer of two more lines, and the lines of a sweep."""
+    slab = np.empty((2 * d + 5, TILE_ROWS + TILE_PADDING))
+    return slab[None, : d + 2], slab[d + 2 :], np.empty((LINES, TILE_ROWS))
 
 
 def _sweep_part(rule: Rule, afresh: bool, block: Block) -> tuple[NDArray, NDArray]:
@@ -48,7 +55,7 @@ def _sweep_part(rule: Rule, afresh: bool, block: Block) -> tuple[NDArray, NDArra
         block.used[:] = 0.0
     d = block.X.shape[2]
     gram, totals = np.zeros((1, d + 1, d + 1)), np.empty((1, SUMS + d + 1))
-    sweep(*block, *rule, gram, totals, *_scratch(d))
+    sweep(*block, *rule, gram, totals, *scratch(d))
     return gram, totals
 
 
@@ -61,8 +68,6 @@ class Model:
 
     def __init__(self, X: NDArray, y: NDArray, sizes: NDArray, fit_intercept: bool) -> None:
         problems, m, d = X.shape
-        if np.count_nonzero(np.isfinite(X)) + np.count_nonzero(np.isfinite(y)) < X.size + y.size:
-            raise NotFiniteError
         pilot = np.empty((problems, d + 1, min(m, PILOT_ROWS)))
         pick_pilot(X, y, sizes, pilot)
         pilot.sort()
@@ -75,15 +80,33 @@ class Model:
         self.fit[:, CUTOFF:] = 1.0
         self.beta = np.zeros((problems, d + 2))
         self.beta[:, -1] = -1.0
-        self._scratch = _scratch(d)
+        self._scratch = scratch(d)[1:]
         self.everyone = np.ones(problems, bool)
 
-    def set_ridge(self, alpha: float | NDArray) -> None:
+    def set_ridge(self, alpha: float) -> None:
         """Penalise the squared coefficients, in the user's units."""
-        root = np.sqrt(np.reshape(alpha, (-1, 1)))
-        self.units[:, PENALTY, 1:-1] = (root * self.units[:, INVERSE_SPREAD, 1:-1]).clip(
-            max=1e30
-        ) ** 2
+        root = np.sqrt(alpha) * self.units[:, INVERSE_SPREAD, 1:-1]
+        self.units[:, PENALTY, 1:-1] = root.clip(max=1e30) ** 2
+
+    def set_judging_ridge(self, alpha: float, rows: float | NDArray) -> None:
+        """No more of the penalty than a fit of so many rows needs in order to judge them.
+
+        Shrinkage leaves signal in the residuals, which makes honest far rows look wrong.
+        """
+        self.set_ridge(alpha)
+        penalty = self.units[:, PENALTY, 1:-1]
+        d = penalty.shape[1]
+        needed = JUDGING_RIDGE * d * d / np.maximum(np.reshape(rows, (-1, 1)) - d, 1e-60)
+        np.minimum(penalty, needed, out=penalty)
+
+    def shrink(self, alpha: float) -> None:
+        """Solve again with this penalty, on the same rows and weights."""
+        fit = self.fit
+        # The sums of a pass at the last solution follow from its normal equations.
+        self.totals[:, SUMS:] = (self.units[:, PENALTY] * self.beta)[:, :-1]
+        self.totals[:, SQUARES] = fit[:, NOISE] ** 2 * (fit[:, ROWS] - fit[:, TERMS]).clip(min=1)
+        self.set_ridge(alpha)
+        self._solve(self.everyone)
 
     def pin_intercept(self) -> None:
         """A search always fits an intercept. Call this after it."""
@@ -92,14 +115,16 @@ class Model:
 
     def refit(
         self,
-        block: Block,
+        columns: NDArray,
+        weight: NDArray,
+        used: NDArray,
         active: NDArray,
         cutoff: float = np.inf,
         fences: NDArray = NO_FENCES,
     ) -> None:
-        """Judge the rows of a block that holds whole problems, and refit the active ones."""
+        """Judge standardised rows that make up whole problems, and refit the active ones."""
         rule = (active, self.units, self.beta, self.whitener, self.fit, cutoff, fences)
-        sweep(*block, *rule, self.gram, self.totals, *self._scratch)
+        sweep(*_LOADED, weight, used, *rule, self.gram, self.totals, columns, *self._scratch)
         self._solve(active)
 
     def refit_source(

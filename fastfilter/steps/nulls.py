@@ -6,8 +6,8 @@ from statistics import NormalDist
 import numpy as np
 from numpy.typing import NDArray
 
-from ..kernels.scores import CELL, DISTANCE, NOTHING, PROJECTION
-from ..kernels.tails import GAUSSIAN_PULL, HEAVY, REST_VARIANCE
+from ..kernels.scores import DISTANCE, NOTHING, PROJECTION, SLANT
+from ..kernels.tails import EDGE, GAUSSIAN_PULL, HEAVY, REST_VARIANCE
 
 # A tail is too heavy when honest rows would fill at most this part of it. The paper's filter
 # needs a half, so that each cut removes more bad rows than good ones.
@@ -39,13 +39,16 @@ def tail_laws() -> NDArray:
 
     at = ((1 - share) * len(normal)).astype(int)
     trimmed = (normal**2).cumsum()[at] / (at + 1) / (normal**2).mean()
-    laws = np.ones((5, 2, 3, CELLS))
+    laws = np.ones((4, 2, 4, CELLS))
     laws[..., GAUSSIAN_PULL, :] = GAUSSIAN_RATE * share * np.log(1 / share)
     laws[:, 0, HEAVY] = heavy(normal, HONEST_PART)
     laws[:, 1, HEAVY] = heavy(normal, HONEST_PART_WITH_RESIDUAL)
     laws[PROJECTION, 1, HEAVY] = heavy(product, HONEST_PART_WITH_RESIDUAL)
     laws[:, :, HEAVY, share > LARGE_SHARE] *= LARGE_SHARE_MARGIN
-    laws[[DISTANCE, CELL], 0, HEAVY] = DISTANCE_RATIO
+
+    laws[DISTANCE, 0, HEAVY] = DISTANCE_RATIO
     laws[:, 1, REST_VARIANCE] = np.sqrt(trimmed)  # a product splits the trimming between x and r
     laws[NOTHING, 1, REST_VARIANCE] = trimmed
+    laws[:, :, EDGE] = 0.0
+    laws[[PROJECTION, SLANT], 0, EDGE] = normal[at]  # where a whitened Gaussian's tail starts
     return laws

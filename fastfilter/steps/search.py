@@ -6,11 +6,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ..kernels import cuts, directions, scores, shape, tails, whiten
-from ..kernels.moments import SCALE, WEIGHT
+from ..kernels.moments import WEIGHT
 from ..kernels.units import INVERSE_SPREAD
-from ..sources.base import Block, frozen
+from ..sources.base import frozen
 from ..support.rounds import Round
-from .model import Model
+from .model import Model, NotFiniteError
 from .nulls import tail_laws
 
 # Steps of power iteration. The starts are informed and the steps are Newton's, so few are needed.
@@ -34,65 +34,59 @@ class Search:
         self, model: Model, X: NDArray, y: NDArray, sizes: NDArray, proposals: NDArray, rounds: int
     ) -> None:
         problems, m, d = X.shape
-        self.model, self.sizes, self.proposals = model, sizes, proposals
+        self.model, self.proposals = model, proposals
         # One allocation, which the allocator keeps for the next fit. It returns several smaller
         # ones to the system, and their page faults cost as much as the arithmetic.
-        heights = (
-            2 * (d + 2),
-            d + 1,
-            d + 1,
-            whiten.LINES,
-            directions.DIRECTIONS + 1,
-            len(proposals),
-        )
+        heights = (2 * (d + 2), d + 2, 1, directions.DIRECTIONS, len(proposals))
         slab, parts = np.empty((problems * sum(heights), m), np.float32), []
         for height in heights:
             parts.append(slab[: problems * height].reshape(problems, height, m))
             slab = slab[problems * height :]
-        rows, self.columns, self.Z, self.lines, self.T, keys = parts
-        self.rows = rows.reshape(problems, m, -1).view(np.float64)
-        self.keys = keys.view(np.uint32)
+        columns, self.Z, leverage, self.T, keys = parts
+        self.columns = columns.reshape(problems, d + 2, -1).view(np.float64)
+        self.leverage, self.keys = leverage.reshape(problems, m), keys.view(np.uint32)
         self.centres = np.empty((problems, len(proposals), scores.SCORE_FACTS))
-        self.root = np.empty((problems, d + 1, d + 1), np.float32)
-        self.V = np.empty((problems, directions.DIRECTIONS, d + 1), np.float32)
-        self.kept, self.used = np.zeros((2, problems, m))
+        self.root, self.work = (
+            np.empty((d + 1, d + 1), np.float32),
+            np.empty((2, max(d + 2, tails.VERDICT))),
+        )
+        self.V = np.empty((problems, directions.DIRECTIONS, d + 2), np.float32)
+        self.kept, self.used, self.residual = np.zeros((3, problems, m))
         self.gaussian = model.everyone.copy()
         self.cut_in = np.full((problems, m), -1, np.int8)
         self.fences = np.zeros((problems, rounds, 4, d + 2))
         self.verdicts = np.zeros((rounds, problems, tails.VERDICT))
-        whiten.prepare(X, y, sizes, model.units, self.rows, self.columns, self.lines, self.kept)
-        self.block = Block(X, y, frozen(self.kept), self.used)
+        if whiten.prepare(X, y, sizes, model.units, self.columns, self.residual, self.kept):
+            raise NotFiniteError
+        self.weight = frozen(self.kept)
 
     def refit(self, active: NDArray, noise_skew: float = shape.NOISE_SKEW_AFTER_CUT) -> None:
         """Fit the kept rows, take their residuals, and see whether they look Gaussian."""
         model = self.model
-        model.refit(self.block, active)
-        sample, fit = (self.rows, self.columns, self.kept), (model.beta, model.fit, model.grain)
-        scratch = np.empty(self.kept.shape[1])
-        shape.look_gaussian(active, *sample, *fit, noise_skew, self.lines, scratch, self.gaussian)
+        model.refit(self.columns, self.weight, self.used, active)
+        sample, fit = (self.columns, self.kept), (model.beta, model.fit, model.grain)
+        shape.look_gaussian(active, *sample, *fit, noise_skew, self.residual, self.Z, self.gaussian)
 
     def test(self, active: NDArray, least: NDArray, number: int) -> NDArray:
-        """Each problem's best cut that leaves `least` rows. Its excess is 0 if no test fires."""
-        model, Z, lines, T = self.model, self.Z, self.lines, self.T
+        """Each problem's best cut that leaves `least` rows. Its rank is 0 if no test fires."""
+        model, Z, leverage, V, T = self.model, self.Z, self.leverage, self.V, self.T
         whiten.whiten(
-            active, self.columns, self.kept, model.totals, model.whitener, self.root, Z, lines
+            active, self.columns, self.kept, model.totals, model.whitener, self.root, Z, leverage
         )
-        directions.start_directions(
-            active, Z, lines, self.columns, self.rows, POWER_STEPS, self.V, T
-        )
-        directions.power_iterate(active, Z, lines, POWER_STEPS, self.V, T)
-        scores.score_rows(active, self.proposals, Z, lines, T, self.centres, self.keys)
+        fit = (model.gram, model.whitener, model.beta, model.units)
+        directions.find_directions(active, Z, leverage, *fit, POWER_STEPS, self.work, V, T)
+        scores.score_rows(active, self.proposals, Z, leverage, T, self.centres, self.keys)
         for g in active.nonzero()[0].tolist():
             self.keys[g].sort()
-        sorted_tails, best = (self.keys, self.centres, T, lines), self.verdicts[number]
-        limits = (model.fit, least, self.gaussian, np.empty(tails.VERDICT))
+        sorted_tails, best = (self.keys, self.centres, V, T, Z), self.verdicts[number]
+        limits = (model.fit, least, self.gaussian, self.work[0])
         tails.search_tails(active, self.proposals, tail_laws(), *sorted_tails, *limits, best)
         return best
 
     def cut(self, active: NDArray, number: int) -> None:
         """Drop the tail that this round's test has chosen, and put up its fence."""
-        tested = (self.proposals, self.verdicts[number], self.keys, self.centres, self.V, self.root)
-        fit = (self.model.beta, self.model.fit)
+        tested = (self.proposals, self.verdicts[number], self.keys, self.centres, self.V)
+        fit = (self.model.whitener, self.model.beta, self.model.fit)
         cuts.cut(active, *tested, *fit, number, self.kept, self.cut_in, self.fences)
 
     def proposal(self, number: int) -> NDArray:
@@ -100,9 +94,9 @@ class Search:
 
     def set_aside(self, active: NDArray, proposal: int, share: float) -> NDArray:
         """Drop the top rows of one of this round's rankings, untested, and return their mask."""
-        aside, (_, p, m) = np.zeros(self.kept.shape, bool), self.Z.shape
+        aside, (_, q, m) = np.zeros(self.kept.shape, bool), self.Z.shape
         for g in active.nonzero()[0]:
-            count = int(share * max(self.model.totals[g, WEIGHT] - p, 0))
+            count = int(share * max(self.model.totals[g, WEIGHT] - q + 1, 0))
             aside[g, self.keys[g, proposal, m - count :] & scores.ROW_BITS] = True
         aside &= self.kept > 0
         self.kept[aside] = 0.0
@@ -112,10 +106,8 @@ class Search:
         """Refit, and keep again the rows set aside that are within `cutoff` scales."""
         if not np.count_nonzero(active):
             return
-        model = self.model
-        model.refit(self.block, active)
-        residual = np.matmul(self.rows, model.beta[:, :, None])[:, :, 0]
-        self.kept[aside & (np.abs(residual) < cutoff * model.fit[:, SCALE, None])] = 1.0
+        self.refit(active)
+        self.kept[aside & (np.abs(self.residual) < cutoff)] = 1.0
 
     def undo(self, active: NDArray, number: int) -> None:
         """Take back the cut of this round."""
@@ -126,11 +118,9 @@ class Search:
             self.refit(active)
 
     def review_fences(self) -> None:
-        model = self.model
-        fit = (model.beta, model.fit)
-        cuts.review_fences(
-            self.gaussian, self.rows, self.lines, self.kept, self.cut_in, *fit, self.fences
-        )
+        rows = (self.columns, self.residual, self.leverage, self.kept, self.cut_in)
+        scratch = np.empty(self.kept.shape[1])
+        cuts.review_fences(self.gaussian, *rows, self.model.fit, self.fences, scratch)
 
     def rounds(self, g: int, rows: NDArray, names: list[str]) -> list[Round]:
         """The cuts made in sample g, whose rows have these numbers in the input."""

@@ -81,7 +81,7 @@ def _fit_batch(problems: Problems, fits: Fits, which: NDArray) -> None:
     padded[present], y[present] = rows, problems.Y[rows, targets]
     X = dense_rows(problems.X, padded.ravel()).reshape(*present.shape, -1)
     X[~present] = 0.0
-    settings = problems.options.eps, schema.fit_intercept, schema.alpha or None
+    settings = problems.options.eps, schema.fit_intercept, schema.alpha
     state = auto.fit_samples(frozen(X), frozen(y), sizes, *settings)
 
     model, status = state.model, np.full(len(which), OK)

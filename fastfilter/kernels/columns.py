@@ -1,0 +1,70 @@
+"""Standardised rows [1, x, y], stored by column so that every loop is long however few the columns.
+
+`columns[j, i]` is cell j of row i, less the column's centre and over its spread.
+"""
+
+import math
+
+from numpy.typing import NDArray
+
+from .jit import subkernel
+from .units import CENTRE, INVERSE_SPREAD, INVERSE_WILD
+
+# Rows loaded at a time: they stay in cache between the residuals and the Gram update.
+TILE_ROWS = 256
+
+
+@subkernel
+def copy_by_column(X: NDArray, columns: NDArray) -> None:
+    """Read X in the order in which it lies in memory."""
+    m, d = X.shape
+    blocked = m - m % 4 if X.strides[1] < X.strides[0] else 0
+    for i in range(0, blocked, 4):
+        for j in range(d):
+            for k in range(4):
+                columns[j + 1, i + k] = X[i + k, j]
+    for j in range(d):
+        line, rest = columns[j + 1, blocked:], X[blocked:]
+        for i in range(m - blocked):
+            line[i] = rest[i, j]
+
+
+@subkernel
+def load(X: NDArray, y: NDArray, units: NDArray, columns: NDArray) -> int:
+    """Fill the first cells of `columns`, and count the rows that are not finite.
+
+    Those, and rows with a wild cell, become 0 in every line, the first included.
+    """
+    m, d = X.shape
+    copy_by_column(X, columns)
+    for i in range(m):
+        columns[0, i], columns[d + 1, i] = 1.0, y[i]
+    excess = 0.0
+    for j in range(1, d + 2):
+        line, centre, inverse, size = columns[j], units[CENTRE, j], units[INVERSE_SPREAD, j], 0.0
+        for i in range(m):
+            line[i] = cell = (line[i] - centre) * inverse
+            size += abs(cell)
+        excess += size * units[INVERSE_WILD, j]
+    invalid = 0
+    for i in range(0 if excess <= 1.0 else m):
+        excess = poison = 0.0
+        for j in range(1, d + 2):
+            excess += abs(columns[j, i]) * units[INVERSE_WILD, j]
+            poison += 0.0 * (X[i, j - 1] if j <= d else y[i])
+        invalid += math.isnan(poison)
+        for j in range(0 if excess <= 1.0 else d + 2):
+            columns[j, i] = 0.0
+    return invalid
+
+
+@subkernel
+def collect(columns: NDArray, start: int, factor: NDArray, buffer: NDArray) -> int:
+    """Pack [1, x] of the rows from `start` whose factor is not 0, times it, and count them."""
+    held = 0
+    for i in range(len(factor)):
+        if factor[i] != 0.0:
+            for j in range(len(columns) - 1):
+                buffer[j, held] = factor[i] * columns[j, start + i]
+            held += 1
+    return held

@@ -1,0 +1,57 @@
+"""Products of a few long lines, blocked so that the sums stay in registers.
+
+BLAS first copies its operands into panels, and for thin matrices that costs two or three times
+the arithmetic.
+"""
+
+from numpy.typing import NDArray
+
+from .jit import subkernel
+
+# Three lines by three give nine sums, which with their operands fill 16 vector registers.
+BLOCK = 3
+# Cells of each line that `mix` works on at a time, so that its output stays in the L1 cache.
+STRETCH = 640
+
+
+@subkernel
+def add_dots(A: NDArray, B: NDArray, m: int, sign: float, lower: bool, out: NDArray) -> None:
+    """out += sign A B', over the first m cells of each line. `lower` keeps to that triangle."""
+    height, width = out.shape
+    for j in range(0, height, BLOCK):
+        a0, a1, a2 = A[j], A[min(j + 1, height - 1)], A[min(j + 2, height - 1)]
+        for k in range(0, j + 1 if lower else width, BLOCK):
+            b0, b1, b2 = B[k], B[min(k + 1, width - 1)], B[min(k + 2, width - 1)]
+            s0 = s1 = s2 = s3 = s4 = s5 = s6 = s7 = s8 = A.dtype.type(0)
+            for i in range(m):
+                x, y, z, u, v, w = a0[i], a1[i], a2[i], b0[i], b1[i], b2[i]
+                s0, s1, s2 = s0 + x * u, s1 + x * v, s2 + x * w
+                s3, s4, s5 = s3 + y * u, s4 + y * v, s5 + y * w
+                s6, s7, s8 = s6 + z * u, s7 + z * v, s8 + z * w
+            for cell, total in enumerate((s0, s1, s2, s3, s4, s5, s6, s7, s8)):
+                row, column = j + cell // BLOCK, k + cell % BLOCK
+                if row < height and column < (row + 1 if lower else width):
+                    out[row, column] += sign * total
+
+
+@subkernel
+def mix(V: NDArray, Z: NDArray, count: int, T: NDArray) -> None:
+    """T = V Z, in the first `count` lines, a multiple of BLOCK. Column 0 of V must be 0."""
+    q, m = Z.shape
+    for start in range(0, m, STRETCH):
+        size = min(STRETCH, m - start)
+        for k in range(0, count, BLOCK):
+            t0, t1, t2 = T[k, start:], T[k + 1, start:], T[k + 2, start:]
+            for i in range(size):
+                t0[i] = t1[i] = t2[i] = 0.0
+            for j0 in range(1, q, BLOCK):
+                j1, j2 = (j0 + 1) * (j0 + 1 < q), (j0 + 2) * (j0 + 2 < q)
+                z0, z1, z2 = Z[j0, start:], Z[j1, start:], Z[j2, start:]
+                a0, a1, a2 = V[k, j0], V[k, j1], V[k, j2]
+                b0, b1, b2 = V[k + 1, j0], V[k + 1, j1], V[k + 1, j2]
+                c0, c1, c2 = V[k + 2, j0], V[k + 2, j1], V[k + 2, j2]
+                for i in range(size):
+                    x, y, z = z0[i], z1[i], z2[i]
+                    t0[i] += a0 * x + a1 * y + a2 * z
+                    t1[i] += b0 * x + b1 * y + b2 * z
+                    t2[i] += c0 * x + c1 * y + c2 * z
