@@ -33,7 +33,9 @@ PROPOSALS = (
     Proposal("cluster in x and residual", along.SLANT_SKEW, SLANT, False, True),
 )
 _PROPOSALS = np.array([proposal[1:] for proposal in PROPOSALS], np.intp)
-_USES_RESIDUAL = np.array([proposal.uses_residual or proposal.x_score == SLANT for proposal in PROPOSALS])
+_USES_RESIDUAL = np.array(
+    [proposal.uses_residual or proposal.x_score == SLANT for proposal in PROPOSALS]
+)
 
 # Each round takes the worst group, so a few suffice; the bound makes the time linear in the rows.
 MAX_ROUNDS = 10

@@ -21,7 +21,7 @@ def regress_in_row_space(
     source: MemorySource, rows: NDArray, total: float, whole: bool, settings: Settings
 ) -> Solution:
     """`regress` with ridge, whose coefficients are a mix of the rows: n columns say it all."""
-    X = source.X.astype(np.float64, copy=False)
+    X = source.X[:].astype(np.float64, copy=False)
     kernel = dense(X @ X.T)
     if not np.isfinite(kernel).all():
         raise NotFiniteError

@@ -13,6 +13,7 @@ from ..inputs.options import Options, read_options
 from ..inputs.reading import complete_rows, empty_columns, origin, read_matrix, read_vector
 from ..inputs.schema import Schema
 from ..inputs.validation import FRAME_LIBRARIES, library_of
+from ..sources.views import Columns
 from ..support.progress import reporting
 
 
@@ -50,6 +51,7 @@ def fit_groups(
     library, index = origin(X=X, y=y, groups=groups, sample_weight=sample_weight)
     X, names = read_matrix(X, missing == "drop", others)
     validation.check_shape(*X.shape)
+    X = np.asarray(X) if isinstance(X, Columns) else X  # groups pick their rows one by one
     y, target = read_vector(y, "y", X.shape[0], missing == "drop")
     labels, codes = grouping.encode(grouping.read_labels(groups, len(y)), missing == "drop")
     validation.check_some_complete(codes != grouping.NO_GROUP)
@@ -71,6 +73,7 @@ def fit_targets(
         from ..inputs import frames
 
         Y, targets = frames.to_matrix(Y, "y")
+        Y = np.asarray(Y)
     else:
         Y, targets = (
             validation.as_numbers(Y.toarray() if hasattr(Y, "tocsr") else Y, "y", drop),

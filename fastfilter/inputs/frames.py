@@ -2,20 +2,19 @@
 
 import re
 from collections import Counter
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import narwhals as nw
 import numpy as np
 from numpy.typing import NDArray
 
-from ..sources.memory import row_blocks
-from ..support.threads import parallel_map
+from ..sources.views import Columns
 from .records import select
 from .validation import as_numbers, is_number, library_of
 
-# Cells that are transposed at a time, so that the rows being written stay in the L2 cache.
-TILE_CELLS = 1 << 16
+# From this many rows a frame is read in place. A shorter one costs less as one copy.
+UNCOPIED_ROWS = 20_000
 # Cells of a text column that are read to judge whether it was meant as numbers.
 INSPECTED_CELLS = 1000
 # What a CSV file puts around numbers: spaces, thousands marks, percent and currency signs.
@@ -125,20 +124,6 @@ def numbers(column: nw.Series, place: str) -> NDArray:
     return as_numbers(cells, place)
 
 
-def _in_row_order(read: Callable[[slice], NDArray], n: int, d: int) -> NDArray:
-    """One C-order matrix. Every pass of a fit reads rows, so this is done once."""
-    X, tile = np.empty((n, d)), max(TILE_CELLS // max(d, 1), 1)
-
-    def fill(rows: slice) -> None:
-        for start in range(rows.start, rows.stop, tile):
-            part = slice(start, min(start + tile, rows.stop))
-            X[part] = read(part)
-
-    if X.size:
-        list(parallel_map(fill, row_blocks(n, d)))
-    return X
-
-
 def _float_labels(values: Any) -> tuple[str, ...]:
     """The names in a pandas frame of plain floats, which is slow to take apart by column."""
     if index_of(values) is None or values.ndim != 2 or set(values.dtypes) != {np.dtype(float)}:
@@ -147,23 +132,34 @@ def _float_labels(values: Any) -> tuple[str, ...]:
     return labels if len(set(labels)) == len(labels) else ()
 
 
+def _float_columns(frame: Any) -> list[NDArray] | NDArray:
+    """One array, if pandas holds them as one or they are short. Otherwise that would be a copy."""
+    if len(frame) < UNCOPIED_ROWS:
+        return frame.to_numpy().T
+    first = frame.head(1)
+    if np.may_share_memory(first.to_numpy(), first.to_numpy()):
+        return frame.to_numpy().T
+    return [column.to_numpy() for _, column in frame.items()]
+
+
+def _matrix(arrays: list[NDArray] | NDArray, frame: Any) -> NDArray | Columns:
+    if len(frame) < UNCOPIED_ROWS or not len(arrays):
+        return np.array(np.reshape(arrays, (len(arrays), len(frame))).T, np.float64, order="C")
+    # While a second frame shares the columns, pandas 3 copies them before any edit.
+    return Columns(arrays, frame.copy(deep=False) if library_of(frame) == "pandas" else None)
+
+
 def to_matrix(
     values: Any, name: str, names: Sequence[str] | None = None
-) -> tuple[NDArray, tuple[str, ...] | None]:
+) -> tuple[Any, tuple[str, ...] | None]:
     """The columns as a matrix, and their names if they have any. `names` picks and orders them."""
     labels = _float_labels(values)
     if labels and names in (None, labels):
-        return _in_row_order(values.to_numpy().__getitem__, *values.shape), labels
+        return _matrix(_float_columns(values), values), labels
     columns = columns_of(values, name)
     if list(columns) == [""]:
         return numbers(columns[""], name)[:, None], None
     if names is not None:
         columns = select(columns, names, name)
     arrays = [numbers(column, f"column {label!r} of {name}") for label, column in columns.items()]
-    if len(arrays) == 1:
-        return arrays[0][:, None], tuple(columns)
-
-    def read(rows: slice) -> NDArray:
-        return np.array([array[rows] for array in arrays]).T
-
-    return _in_row_order(read, len(values), len(arrays)), tuple(columns)
+    return arrays[0][:, None] if len(arrays) == 1 else _matrix(arrays, values), tuple(columns)

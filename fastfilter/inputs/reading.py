@@ -7,6 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ..sources.memory import dense, row_blocks
+from ..sources.views import RowSubset
 from . import records, validation
 from .schema import NO_NAMES, Schema
 from .validation import FRAME_LIBRARIES, is_dask, library_of
@@ -19,18 +20,6 @@ class Inputs(NamedTuple):
     schema: Schema
     index: Any = None  # of pandas input
     complete: NDArray | None = None  # one bool an input row, if the fields above omit some
-
-
-class RowSubset:
-    """Some rows of a matrix, read on demand, so that a memory map is never copied whole."""
-
-    ndim = 2
-
-    def __init__(self, X: Any, rows: NDArray) -> None:
-        self.X, self.rows, self.shape = X, rows, (len(rows), X.shape[1])
-
-    def __getitem__(self, rows: NDArray | slice) -> Any:
-        return self.X[self.rows[rows]]
 
 
 def in_memory(values: Any) -> Any:

@@ -5,13 +5,17 @@
 
 import math
 
+import numpy as np
 from numpy.typing import NDArray
 
 from .jit import subkernel
+from .prefetch import prefetch
 from .units import CENTRE, INVERSE_SPREAD, INVERSE_WILD
 
 # Rows loaded at a time: they stay in cache between the residuals and the Gram update.
 TILE_ROWS = 256
+# Bytes between the cell being read and the one being fetched: enough to hide the wait for memory.
+AHEAD = 8192
 
 
 @subkernel
@@ -21,11 +25,13 @@ def copy_by_column(X: NDArray, columns: NDArray) -> None:
     blocked = m - m % 4 if X.strides[1] < X.strides[0] else 0
     for i in range(0, blocked, 4):
         for j in range(d):
+            prefetch(X, 8 * (d * i + 4 * j) + AHEAD)
             for k in range(4):
                 columns[j + 1, i + k] = X[i + k, j]
     for j in range(d):
         line, rest = columns[j + 1, blocked:], X[blocked:]
         for i in range(m - blocked):
+            prefetch(X, X.strides[1] * (j + 2) + 8 * i)
             line[i] = rest[i, j]
 
 
@@ -60,11 +66,16 @@ def load(X: NDArray, y: NDArray, units: NDArray, columns: NDArray) -> int:
 
 @subkernel
 def collect(columns: NDArray, start: int, factor: NDArray, buffer: NDArray) -> int:
-    """Pack [1, x] of the rows from `start` whose factor is not 0, times it, and count them."""
-    held = 0
-    for i in range(len(factor)):
-        if factor[i] != 0.0:
-            for j in range(len(columns) - 1):
-                buffer[j, held] = factor[i] * columns[j, start + i]
-            held += 1
+    """Pack [1, x] of the rows from `start` whose factor is not 0, times it, and count them.
+
+    The last line of `buffer` gets their places in `factor`.
+    """
+    held, places = 0, buffer[-1]
+    for i in range(len(factor)):  # no branch: the rows come at random
+        places[np.uintp(held)] = i
+        held += factor[i] != 0.0
+    for k in range(held):
+        place = np.uintp(places[k])
+        for j in range(len(columns) - 1):
+            buffer[j, k] = factor[place] * columns[j, np.uintp(start) + place]
     return held

@@ -58,13 +58,11 @@ def judge(
     for j in range(p):
         for k in range(held):
             leverage[k] += buffer[j, k] * buffer[j, k]
-    held = 0
-    for i in range(m):
-        if suspect[i]:
-            own, excess = leverage[held], residual[i] / limit * (residual[i] / limit)
-            doubt = min(own, 1.0 + FAR_DOUBT * (own - 1.0))
-            trust[i] = ((excess < 1.0 + doubt) & (own < reach)) / max(excess, 1.0)
-            held += 1
+    for k in range(held):
+        place = np.uintp(buffer[-1, k])
+        own, excess = leverage[k], residual[place] / limit * (residual[place] / limit)
+        doubt = min(own, 1.0 + FAR_DOUBT * (own - 1.0))
+        trust[place] = ((excess < 1.0 + doubt) & (own < reach)) / max(excess, 1.0)
 
 
 @kernel

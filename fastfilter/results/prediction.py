@@ -11,7 +11,7 @@ from ..inputs import records
 from ..inputs.reading import read_matrix
 from ..inputs.schema import Schema
 from ..inputs.validation import check_finite, library_of
-from ..sources.memory import dense, row_blocks
+from ..sources.memory import dense, readable, row_blocks
 from ..support.threads import parallel_map
 from .inference import Inference, fitted_errors, interval
 
@@ -38,10 +38,10 @@ def read_rows(X: Any, schema: Schema, d: int) -> Any:
 def predict(X: Any, coef: NDArray, intercept: float, schema: Schema) -> NDArray:
     n, d = X.shape
     with np.errstate(invalid="ignore", over="ignore"):
-        if X.dtype == np.float64 or n == 0:
+        if getattr(X, "dtype", None) is np.dtype(np.float64) or n == 0:
             fitted = X @ coef
         else:  # matmul would convert all of X at once
-            parts = parallel_map(lambda rows: dense(X[rows]) @ coef, row_blocks(n, d))
+            parts = parallel_map(lambda rows: readable(X[rows]) @ coef, row_blocks(n, d))
             fitted = np.concatenate(list(parts))
     fitted += intercept
     if not np.isfinite(fitted).all():

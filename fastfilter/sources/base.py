@@ -7,7 +7,7 @@ from numpy.typing import NDArray
 
 
 class Block(NamedTuple):
-    """Dense C-order float64 rows, with a leading axis of problems."""
+    """Dense float64 rows, with a leading axis of problems."""
 
     X: NDArray  # (problems, rows, d), read-only
     y: NDArray  # (problems, rows), read-only

@@ -24,6 +24,13 @@ def dense(X: Any) -> NDArray:
     return np.ascontiguousarray(X if isinstance(X, np.ndarray) else X.toarray(), dtype=np.float64)
 
 
+def readable(X: Any) -> NDArray:
+    """The same, except that a slice of float64 columns stays as it is: kernels read that too."""
+    by_column = isinstance(X, np.ndarray) and X.dtype == np.float64 and X.strides[0] == 8
+    # A whole Fortran-order matrix would be a third layout to compile for.
+    return np.asarray(X) if by_column and X.flags.aligned and not X.flags.fnc else dense(X)
+
+
 def dense_rows(X: Any, rows: NDArray) -> NDArray:
     """A dense copy of these rows. `take` is quicker, but would first copy all of a strided X."""
     contiguous = isinstance(X, np.ndarray) and X.flags.c_contiguous and X.flags.aligned
@@ -49,7 +56,7 @@ class MemorySource:
         return dense_rows(self.X, rows), self.y[rows]
 
     def block(self, rows: slice) -> Block:
-        X = frozen(dense(self.X[rows]))
+        X = frozen(readable(self.X[rows]))
         return Block(X[None], self.y[None, rows], self.weight[None, rows], self.used[None, rows])
 
     def sweep(self, function: Callable[[Block], Any], combine: Callable[[Any, Any], Any]) -> Any:

@@ -8,7 +8,18 @@ from numpy.typing import NDArray
 
 from ..kernels import moments
 from ..kernels.columns import TILE_ROWS
-from ..kernels.moments import CUTOFF, FACTS, INVALID, NOISE, PINNED, ROWS, SQUARES, STEP, SUMS, TERMS
+from ..kernels.moments import (
+    CUTOFF,
+    FACTS,
+    INVALID,
+    NOISE,
+    PINNED,
+    ROWS,
+    SQUARES,
+    STEP,
+    SUMS,
+    TERMS,
+)
 from ..kernels.sweep import LINES, sweep
 from ..kernels.units import CENTRE, INVERSE_SPREAD, PENALTY, UNITS, measure_units, pick_pilot
 from ..sources.base import Block, Source, frozen
@@ -45,8 +56,8 @@ class Rule(NamedTuple):
 
 
 def scratch(d: int) -> tuple[NDArray, NDArray, NDArray]:
-    """A tile of columns, a buffer of two more lines, and the lines of a sweep."""
-    slab = np.empty((2 * d + 5, TILE_ROWS + TILE_PADDING))
+    """A tile of columns, a buffer for [1, x] and three more lines, and the lines of a sweep."""
+    slab = np.empty((2 * d + 6, TILE_ROWS + TILE_PADDING))
     return slab[None, : d + 2], slab[d + 2 :], np.empty((LINES, TILE_ROWS))
 
 

@@ -13,9 +13,10 @@ from dask.highlevelgraph import HighLevelGraph
 from numpy.typing import NDArray
 
 from ...inputs import validation
-from ...inputs.reading import RowSubset, complete_rows, read_matrix, read_vector
+from ...inputs.reading import complete_rows, read_matrix, read_vector
 from ...inputs.validation import library_of
 from ...sources.chunked import Chunk, persist, task
+from ...sources.views import RowSubset
 from ...support.threads import one_thread
 
 

@@ -7,9 +7,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ...inputs.options import Options
-from ...inputs.reading import Inputs, RowSubset
+from ...inputs.reading import Inputs
 from ...inputs.schema import Schema
 from ...results.result import Result
+from ...sources.views import RowSubset
 from ..single import fit_inputs
 
 
