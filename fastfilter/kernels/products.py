@@ -1,7 +1,7 @@
 """Products of a few long lines, blocked so that the sums stay in registers.
 
 BLAS first copies its operands into panels, and for thin matrices that costs two or three times
-the arithmetic.
+the arithmetic. OpenBLAS also takes a lock for its panels, which threads contend for.
 """
 
 from numpy.typing import NDArray
@@ -55,3 +55,34 @@ def mix(V: NDArray, Z: NDArray, count: int, T: NDArray) -> None:
                     t0[i] += a0 * x + a1 * y + a2 * z
                     t1[i] += b0 * x + b1 * y + b2 * z
                     t2[i] += c0 * x + c1 * y + c2 * z
+
+
+@subkernel
+def apply_form(form: NDArray, columns: NDArray, start: int, factor: float, out: NDArray) -> None:
+    """out = factor times the form of each row from `start`. Trailing zeros cost nothing."""
+    q = len(form)
+    while q and form[q - 1] == 0.0:
+        q -= 1
+    for i in range(len(out)):
+        out[i] = 0.0
+    for j0 in range(0, q, BLOCK):
+        j1, j2 = min(j0 + 1, q - 1), min(j0 + 2, q - 1)
+        a0, a1, a2 = form[j0], form[j1] * (j1 > j0), form[j2] * (j2 > j1)
+        c0, c1, c2 = columns[j0, start:], columns[j1, start:], columns[j2, start:]
+        for i in range(len(out)):
+            out[i] += factor * (a0 * c0[i] + a1 * c1[i] + a2 * c2[i])
+
+
+@subkernel
+def add_sums(columns: NDArray, start: int, weight: NDArray, out: NDArray) -> None:
+    """out += the weighted sum of the rows from `start`."""
+    p = len(out)
+    for j0 in range(0, p, BLOCK):
+        j1, j2 = min(j0 + 1, p - 1), min(j0 + 2, p - 1)
+        c0, c1, c2 = columns[j0, start:], columns[j1, start:], columns[j2, start:]
+        s0 = s1 = s2 = 0.0
+        for i in range(len(weight)):
+            s0, s1, s2 = s0 + weight[i] * c0[i], s1 + weight[i] * c1[i], s2 + weight[i] * c2[i]
+        out[j0] += s0
+        out[j1] += s1 * (j1 > j0)
+        out[j2] += s2 * (j2 > j1)

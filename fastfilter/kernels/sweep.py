@@ -3,7 +3,7 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from .blas import PLAIN, RIGHT, TRANSPOSED, UPPER, dgemv, dtrmm
+from .blas import PLAIN, RIGHT, UPPER, dtrmm
 from .columns import collect, load
 from .jit import kernel, subkernel
 from .moments import (
@@ -20,6 +20,7 @@ from .moments import (
     WINSOR,
     update_gram,
 )
+from .products import add_sums, apply_form
 
 # Leverage past 1 counts by this factor. A group of far rows shares one error of the fit, and with
 # more room it would walk a weak coefficient to 0.
@@ -91,8 +92,7 @@ def sweep(
     describes them. X is loaded into `all_columns` a tile at a time. If X is empty, they already
     hold every row.
     """
-    n, (_, q, stride), tile = used.shape[1], all_columns.shape, lines.shape[1]
-    residual, left, right = lines[0], lines[1], lines[2]
+    n, q, tile = used.shape[1], all_columns.shape[1], lines.shape[1]
     for g in range(len(active)):
         if not active[g]:
             continue
@@ -111,15 +111,15 @@ def sweep(
                 part = slice(start, start + m)
                 total[INVALID] += load(X[g, part], y[g, part], units[g], columns)
             rows, target = columns[0, at:], columns[q - 1, at:]  # the first line, and y
-            given, old, trust = weight[g, start:], used[g, start:], lines[3, :m]
-            dgemv(PLAIN, m, q, -1.0, rows, stride, beta[g], 1, 0.0, residual, 1)
+            given, old = weight[g, start:], used[g, start:]
+            residual, left, right, trust = lines[0, :m], lines[1, :m], lines[2, :m], lines[3, :m]
+            apply_form(beta[g], columns, at, -1.0, residual)
             judge(columns, at, residual, limit, reach, whitener[g], old, trust, buffer)
             for k in range(fences.shape[1]):
                 bound = fences[g, k, 2, 0]
                 if bound > 0.0:
-                    width = q if fences[g, k, 1, q - 1] else 1  # without y, the form is constant
-                    dgemv(PLAIN, m, q, 1.0, rows, stride, fences[g, k, 0], 1, 0.0, left, 1)
-                    dgemv(PLAIN, m, width, 1.0, rows, stride, fences[g, k, 1], 1, 0.0, right, 1)
+                    apply_form(fences[g, k, 0], columns, at, 1.0, left)
+                    apply_form(fences[g, k, 1], columns, at, 1.0, right)
                     for i in range(m):
                         trust[i] *= (old[i] != 0.0) | (abs(left[i] * right[i]) < bound)
             mass = squares = excess = tied = 0.0
@@ -138,5 +138,5 @@ def sweep(
             total[SQUARES] += squares
             total[EXCESS] += excess
             total[TIED] += tied
-            dgemv(TRANSPOSED, m, q - 1, 1.0, rows, stride, residual, 1, 1.0, total[SUMS:], 1)
+            add_sums(columns, at, residual, total[SUMS:])
             update_gram(columns, at, trust, gram[g], buffer)
