@@ -144,25 +144,28 @@ def dask():
 
 def interruption_delay(call, after):
     timer = threading.Timer(after, os.kill, (os.getpid(), signal.SIGINT))
-    start = time.perf_counter()
+    start, threads = time.perf_counter(), threading.active_count()
     timer.start()
     try:
         call()
         timer.join()
     except KeyboardInterrupt:
         pass
-    return time.perf_counter() - start - after
+    delay = time.perf_counter() - start - after
+    while threading.active_count() > threads:  # an abandoned step is still running
+        time.sleep(POLL)
+    return delay
 
 
 def interrupt():
     """The longest wait after Ctrl-C"""
     signal.signal(signal.SIGINT, signal.default_int_handler)
-    tall, wide, wider = map(make_problem, ("5000000x20", "20000x500", "20000x2000"))
+    tall, wide, wider = map(make_problem, ("5000000x20", "20000x500", "8000x4000"))
     calls = {
         "5,000,000 x 20": partial(fit, tall.X, tall.y),
         "the same in Dask": partial(fit, *in_chunks(tall.X, tall.y, 16)),
         "20,000 x 500": partial(fit, wide.X, wide.y),
-        "20,000 x 2,000": partial(fit, wider.X, wider.y),
+        "8,000 x 4,000": partial(fit, wider.X, wider.y),
         "10,000 groups": partial(fastfilter.fit_groups, *make_groups(10_000)),
     }
     for name, call in calls.items():

@@ -35,6 +35,29 @@ def test_an_inner_map_starts_no_threads():
     assert all(parallel_map(is_serial, range(4)))
 
 
+def test_ctrl_c_leaves_a_long_step_behind_and_ends_its_work():
+    if not hasattr(signal, "pthread_kill"):
+        pytest.skip("needs POSIX signals")
+    returned, cancelled = threading.Event(), threading.Event()
+
+    def work():
+        while not returned.wait(0.2):
+            signal.pthread_kill(threading.main_thread().ident, signal.SIGINT)
+        try:
+            threads.stop_if_abandoned()
+        except CancelledError:
+            cancelled.set()
+
+    handler = signal.signal(signal.SIGINT, signal.default_int_handler)
+    try:
+        with pytest.raises(KeyboardInterrupt):
+            threads.interruptibly(work)
+    finally:
+        returned.set()
+        signal.signal(signal.SIGINT, handler)
+    assert cancelled.wait(PATIENCE)
+
+
 def test_ctrl_c_drops_the_queue_and_restores_the_limits():
     with serial_blas() as count:
         if count == 1 or not hasattr(signal, "pthread_kill"):

@@ -1,6 +1,5 @@
 """One regression from start to finish: sample, filter, confirm on all rows, solve exactly."""
 
-from contextlib import nullcontext
 from typing import NamedTuple
 
 import numpy as np
@@ -12,12 +11,12 @@ from ..sources.base import Source, frozen
 from ..sources.memory import MemorySource
 from ..steps.model import Model
 from ..support.rounds import Round
-from ..support.threads import serial_blas
+from ..support.threads import interruptibly, serial_blas
 from . import auto, least_squares
 
 # BLAS threads speed up a search from this many columns. Below it they cost more than they save,
-# and on a busy machine each hand-over waits for a time slice.
-THREADED_COLUMNS = 150
+# because they spin on after it. From here, too, one kernel call can outlast a user's patience.
+LONG_STEP_COLUMNS = 1000
 
 
 class Settings(NamedTuple):
@@ -43,9 +42,15 @@ def regress(
     `whole` says that the sample is the source itself, with each row as often as its weight, so
     that nothing is left to confirm.
     """
-    with serial_blas() if source.shape[1] < THREADED_COLUMNS else nullcontext():
+
+    def run() -> Solution:
         model, rounds = _filter(source, rows, total, whole, settings)
         return finish(model, 0, source, rounds)
+
+    if source.shape[1] >= LONG_STEP_COLUMNS:
+        return interruptibly(run)
+    with serial_blas():
+        return run()
 
 
 def _filter(

@@ -7,6 +7,7 @@ from numpy.typing import NDArray
 
 from ..sources.memory import MemorySource, dense
 from ..steps.model import NotFiniteError
+from ..support.threads import interruptibly
 from .regression import Settings, Solution, regress
 
 # Up to this many columns a d x d matrix is cheap, and the columns keep their own meaning.
@@ -22,10 +23,10 @@ def regress_in_row_space(
 ) -> Solution:
     """`regress` with ridge, whose coefficients are a mix of the rows: n columns say it all."""
     X = source.X[:].astype(np.float64, copy=False)
-    kernel = dense(X @ X.T)
+    kernel = interruptibly(lambda: dense(X @ X.T))
     if not np.isfinite(kernel).all():
         raise NotFiniteError
-    values, vectors = np.linalg.eigh(kernel)
+    values, vectors = interruptibly(lambda: np.linalg.eigh(kernel))
     live = values >= len(values) * np.finfo(float).eps * values[-1]
     root, vectors = np.sqrt(values[live]).clip(min=1e-150), vectors[:, live]
     rotated = MemorySource(vectors * root, source.y, source.weight)

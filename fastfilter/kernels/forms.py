@@ -7,10 +7,11 @@ Centring and whitening go into the coefficients of a form, so whitened rows are 
 import numpy as np
 from numpy.typing import NDArray
 
-from .blas import PLAIN, RIGHT, UPPER, dgemv, dtrmm
+from .blas import PLAIN, RIGHT, UPPER, dtrmm
 from .columns import TILE_ROWS, load
 from .jit import kernel
 from .moments import update_gram
+from .products import apply_form
 from .units import IN_MADS
 
 # What `score_forms` makes of each row.
@@ -36,7 +37,7 @@ def score_forms(
         out = scores[part]
         m = len(out)
         if kind == LINEAR:
-            dgemv(PLAIN, m, q, 1.0, columns, stride, form, 1, 0.0, out, 1)
+            apply_form(form[0], columns, np.intp(0), 1.0, out)
         elif kind == QUADRATIC:
             for j in range(q):
                 for i in range(m):

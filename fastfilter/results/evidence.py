@@ -18,6 +18,7 @@ from ..sources.base import Block, Source
 from ..sources.memory import MemorySource, dense
 from ..steps.model import NotFiniteError
 from ..steps.sampling import sample_rows, sample_size
+from ..support.threads import serial_blas
 from .fitted import Fitted
 from .inference import Inference, infer
 from .outliers import Diagnostics, diagnose
@@ -124,7 +125,8 @@ class LiveEvidence(Evidence):
 
     def find(self, part: str) -> Any:
         if part not in self._found:
-            self._work_out(everything=part != "inference")
+            with serial_blas():  # BLAS threads would spin on the cores that the passes need
+                self._work_out(everything=part != "inference")
         return self._found[part]
 
     def findings(self) -> Findings:

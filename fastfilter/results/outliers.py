@@ -27,6 +27,8 @@ LEAST_VARIANCE = 1e-10
 ROWS_PER_COLUMN = 3
 # A wrong number could have been any size: its log is taken as uniform over this many e-folds.
 ERROR_RANGE = 8.0
+# A difference below this share of its terms has lost half its digits.
+CANCELLATION = 1e-8
 # A group has at least this many rows, and this share of those that no one cell explains.
 GROUP_ROWS, GROUP_SHARE = 5, 0.1
 # The search for groups samples this many flagged rows, and keeps this many unexplained ones as
@@ -121,7 +123,7 @@ def _squares(U: NDArray) -> NDArray:
     return np.einsum("ij,ij->i", U, U)
 
 
-def _correct_number(U: NDArray, moves: NDArray) -> tuple[NDArray, NDArray]:
+def _correct_number(U: NDArray, squares: NDArray, moves: NDArray) -> tuple[NDArray, NDArray]:
     """What is left of each row after the best move along these directions, and the move's cost.
 
     Both are twice a negative log-probability, so that they add and compare across cells.
@@ -129,10 +131,11 @@ def _correct_number(U: NDArray, moves: NDArray) -> tuple[NDArray, NDArray]:
     _, singular, basis = np.linalg.svd(moves, full_matrices=False)
     basis = basis[singular > singular[0] / LARGEST]
     along = U @ basis.T
-    size = np.sqrt(_squares(along)).clip(min=auto.CUTOFF)
-    return _squares(U - along @ basis), 2 * len(basis) * np.log(
-        size * ERROR_RANGE / np.sqrt(2 * np.pi)
-    )
+    moved = _squares(along)
+    rest, size = squares - moved, np.sqrt(moved).clip(min=auto.CUTOFF)
+    lost = (rest < CANCELLATION * squares).nonzero()[0]
+    rest[lost] = _squares(U[lost] - along[lost] @ basis)
+    return rest, 2 * len(basis) * np.log(size * ERROR_RANGE / np.sqrt(2 * np.pi))
 
 
 def _correct_level(
@@ -180,14 +183,15 @@ def _explain(
         X = dense(fitted.X[rows])
         U = geometry.standard(X) @ moves
         U[:, -1] += ((fitted.y[rows] - middle) / unit).clip(-(LARGEST**2), LARGEST**2)
-        options = [_correct_number(U, np.eye(1, U.shape[1], U.shape[1] - 1))]
+        squares = _squares(U)
+        options = [_correct_number(U, squares, np.eye(1, U.shape[1], U.shape[1] - 1))]
         for number, each in enumerate(variables):
             at = list(each.columns)
             if number in levels:
                 per_cell = moves[at] / geometry.spread[at, None]
                 options.append(_correct_level(U, per_cell, X[:, at], *levels[number]))
             else:
-                options.append(_correct_number(U, moves[at]))
+                options.append(_correct_number(U, squares, moves[at]))
         rest, cost = np.array(options).transpose(1, 0, 2)
         total = np.where(np.isneginf(cost), -np.inf, np.nan_to_num(rest + cost, nan=np.inf))
         best = total.argmin(0)

@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 
 from ..kernels.excess import HONEST_PART, heaviest_tail
 from ..support.rounds import Round
+from ..support.threads import serial_blas
 from .balance import MEDIAN, Gap, lump, trim
 from .kept import Kept
 from .laws import GRID, Law
@@ -45,10 +46,11 @@ class Tail(NamedTuple):
 
 # A proposal returns None if its spectral test passes.
 Proposal = Callable[[Kept], Suspicion | None]
+GapFinder = Callable[[Kept], Gap | None]
 
 
 def run_filter(
-    kept: Kept, proposals: Sequence[Proposal], find_gap: Callable[[Kept], Gap | None] | None = None
+    kept: Kept, proposals: Sequence[Proposal], find_gap: GapFinder | None = None
 ) -> bool:
     """Cut by the first proposal that finds a heavy tail, refit, and start again until none does.
 
@@ -56,6 +58,11 @@ def run_filter(
     """
     if kept.eps == 0 or len(kept) < 2:
         return True
+    with serial_blas():  # BLAS threads would spin on the cores that the passes need
+        return _filter(kept, proposals, find_gap)
+
+
+def _filter(kept: Kept, proposals: Sequence[Proposal], find_gap: GapFinder | None) -> bool:
     n = kept.source.shape[0]
     budget = min(math.ceil(MOST_DROPPED * kept.eps * n), n // 2)
     for _ in range(MAX_ROUNDS):

@@ -23,6 +23,7 @@ from ..kernels.moments import (
 from ..kernels.sweep import LINES, sweep
 from ..kernels.units import CENTRE, INVERSE_SPREAD, PENALTY, UNITS, measure_units, pick_pilot
 from ..sources.base import Block, Source, frozen
+from ..support.threads import stop_if_abandoned
 
 # Rows that fix the units. Their medians are within a tenth of a spread, and they sort quickly.
 PILOT_ROWS = 256
@@ -161,6 +162,7 @@ class Model:
         self._solve(self.everyone)
 
     def _solve(self, active: NDArray) -> None:
+        stop_if_abandoned()
         state = (self.units, self.grain, self.whitener, self.beta, self.fit)
         moments.solve(active, self.gram, self.totals, *state)
 

@@ -6,6 +6,7 @@ from collections import deque
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import CancelledError, Future, ThreadPoolExecutor, wait
 from contextlib import contextmanager
+from contextvars import copy_context
 from functools import cache
 from typing import Any, TypeVar
 
@@ -88,6 +89,24 @@ def _run(stop: threading.Event, function: Callable[[Item], Out], item: Item) -> 
     return function(item)
 
 
+def stop_if_abandoned() -> None:
+    """End this thread's work if its caller has left."""
+    if _worker.stop and _worker.stop.is_set():
+        raise CancelledError
+
+
+def interruptibly(function: Callable[[], Out]) -> Out:
+    """Call it on another thread, so that Ctrl-C need not wait for compiled code to return."""
+    if _worker.stop:
+        return function()
+    stop, thread = threading.Event(), ThreadPoolExecutor(1, "fastfilter")
+    try:
+        return thread.submit(_run, stop, copy_context().run, function).result()
+    finally:
+        stop.set()
+        thread.shutdown(wait=False)
+
+
 @contextmanager
 def one_thread() -> Iterator[None]:
     """For a task of another scheduler, which has its own threads on the other cores."""
@@ -106,8 +125,7 @@ def parallel_map(function: Callable[[Item], Out], items: Sequence[Item]) -> Iter
     """
     if len(items) <= 1 or _worker.stop:
         for item in items:
-            if _worker.stop and _worker.stop.is_set():
-                raise CancelledError
+            stop_if_abandoned()
             yield function(item)
         return
     with serial_blas() as threads:
