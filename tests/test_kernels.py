@@ -10,8 +10,8 @@ from fastfilter.algorithms import auto
 from fastfilter.kernels import directions, moments, tails
 from fastfilter.kernels import scores as scoring
 from fastfilter.kernels.columns import TILE_ROWS, load
-from fastfilter.kernels.products import STRETCH, add_dots, mix
-from fastfilter.kernels.units import CENTRE, DUMMY, INVERSE_SPREAD
+from fastfilter.kernels.products import STRETCH, add_dots, add_sums, apply_form, mix
+from fastfilter.kernels.units import CENTRE, DUMMY, IN_MADS, INVERSE_SPREAD
 from fastfilter.sources.base import frozen
 from fastfilter.sources.memory import MemorySource
 from fastfilter.steps.model import PILOT_ROWS, Model
@@ -88,6 +88,22 @@ def test_blocked_mixing_equals_a_matrix_product(q):
     assert (T[6:] == 1).all()
 
 
+@pytest.mark.parametrize("q", [1, 4, 5, 6])
+def test_forms_and_sums_of_rows_equal_matrix_products(q):
+    rng = np.random.default_rng(0)
+    columns, form, scores, sums = rng.random((6, 40)), rng.random(6), np.ones(33), np.ones(q)
+    form[q:] = 0.0
+
+    @numba.njit
+    def both(form, columns, scores, sums):
+        apply_form(form, columns, 5, -2.0, scores)
+        add_sums(columns, 5, scores, sums)
+
+    both(form, columns, scores, sums)
+    assert_allclose(scores, -2 * form @ columns[:, 5:38])
+    assert_allclose(sums, 1 + columns[:q, 5:38] @ scores)
+
+
 @pytest.mark.parametrize("order", "CF")
 def test_loading_standardises_rows_and_blanks_those_that_are_not_finite(order):
     X, y = table(23, 3)
@@ -107,6 +123,9 @@ def test_units_are_the_median_and_a_quantile_of_the_distances(n, centred):
     units = Model(*batch(X, y), centred).units[0, :, 1:]
     assert_array_equal(units[CENTRE], centre)
     assert_allclose(1 / units[INVERSE_SPREAD], spread)
+    distances = np.abs(y - centre[-1])
+    median = np.quantile(distances[distances > 0], 0.5, method="lower")
+    assert units[IN_MADS, -1] == pytest.approx(spread[-1] / median)
 
 
 def test_the_pilot_does_not_lock_on_to_a_period():

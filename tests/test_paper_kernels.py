@@ -7,7 +7,7 @@ from scipy.stats import norm
 
 from fastfilter.algorithms.covariance import top_form
 from fastfilter.kernels.excess import HONEST_PART, heaviest_tail
-from fastfilter.kernels.units import CENTRE
+from fastfilter.kernels.units import CENTRE, IN_MADS
 from fastfilter.steps import laws
 from fastfilter.steps.eigen import top_eigenpair
 from fastfilter.steps.kept import Kept
@@ -31,6 +31,7 @@ def test_passes_match_whitened_rows(n, d):
     assert_allclose(kept.quadratic(M), ((Z @ M) * Z).sum(1), atol=1e-6)
     assert_allclose(kept.moment(weight), (Z.T * weight) @ Z / n, atol=1e-7)
     cells = np.abs(X - kept.units[CENTRE, 1:-1]) * kept.inverse_spread
+    cells *= kept.units[IN_MADS, 1:-1]
     assert_allclose(kept.largest_cells(), cells.max(1))
 
 

@@ -4,7 +4,7 @@ import warnings
 
 import numpy as np
 import pytest
-from hypothesis import Phase, given, settings
+from hypothesis import given, settings
 from hypothesis import strategies as st
 from hypothesis.extra.numpy import arrays
 from numpy.testing import assert_allclose, assert_array_equal
@@ -87,9 +87,7 @@ def test_row_order(recipe, rng):
     assert_order_matters_little(recipe, rng)
 
 
-@pytest.mark.xfail(reason="another sample sets other fences: over one standard error on skewed X")
 @given(recipes.filter(lambda recipe: recipe["n"] > sample_size(recipe["d"])), generators)
-@settings(phases=[Phase.generate])
 def test_row_order_when_a_sample_is_searched(recipe, rng):
     assert_order_matters_little(recipe, rng)
 

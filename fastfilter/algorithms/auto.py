@@ -30,7 +30,7 @@ PROPOSALS = (
     Proposal("fitted value", along.FIT, PROJECTION, False, False),
     Proposal("cluster in x and residual", along.SLANT_FAR, SLANT, False, True),
     Proposal("cluster in x and residual", along.SLANT_TAILS, SLANT, False, True),
-    Proposal("cluster in x and residual", along.SLANT_SKEW, SLANT, False, True),
+    Proposal("cluster in x and residual", along.SLANT_SPLIT, SLANT, False, True),
 )
 _PROPOSALS = np.array([proposal[1:] for proposal in PROPOSALS], np.intp)
 _USES_RESIDUAL = np.array(

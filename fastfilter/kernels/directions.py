@@ -15,16 +15,19 @@ from .jit import kernel, subkernel
 from .products import add_dots, mix
 from .units import DUMMY
 
-# Iterated: the top eigenvector of Cov(r z), and the largest fourth and third moments of t.
-GRADIENT, TAILS_PULL, TAILS_AXIS, SLANT_TAILS, SLANT_SKEW, SKEW_FIT = range(6)
+# Iterated: the top eigenvector of Cov(r z), heavy tails of t, a split in two, and skew.
+GRADIENT, TAILS_PULL, TAILS_AXIS, SLANT_TAILS, SLANT_SPLIT, SKEW_FIT = range(6)
 # Fixed: the fitted values, the first principal axis before whitening, where large residuals pull
 # the fit, where far rows pull it, and where far rows lie.
 FIT, AXIS, RESIDUAL_PULL, FAR_PULL, SLANT_FAR = range(6, 11)
 # The last line of T holds the weights of the r z test.
 ITERATED, DIRECTIONS, NOISY = 6, 12, 11
-# For each iterated direction: where its part in x starts, and which moment of t it makes largest.
-STARTS = (RESIDUAL_PULL, FAR_PULL, AXIS, FAR_PULL, SLANT_SKEW, FIT)
-MOMENTS = (2, 4, 4, 4, 3, 3)
+# What an iteration seeks in t. Kurtosis less squared skewness is least for two tight groups, in any
+# proportion (Pearson).
+NOISY_VARIANCE, KURTOSIS, SKEW, TWO_GROUPS = range(4)
+# For each iterated direction: where its part in x starts, and what it seeks.
+STARTS = (RESIDUAL_PULL, FAR_PULL, AXIS, FAR_PULL, SLANT_SPLIT, FIT)
+CONTRASTS = (NOISY_VARIANCE, KURTOSIS, KURTOSIS, KURTOSIS, TWO_GROUPS, SKEW)
 # Far rows pull this many times harder than the tail of residuals, whose weights are near 0.
 PULL_RATIO = 8.0
 
@@ -93,10 +96,31 @@ def most_telling_row(Z: NDArray, leverage: NDArray, count: float, v: NDArray, t:
         for i in range(m):
             cube = t[i] * t[i] * t[i]
             third, fourth = third + cube, fourth + cube * t[i]
-        # Kurtosis less squared skewness is least for two tight groups (Pearson).
-        if 0.0 < fourth - third * third / count < least:
+        if 0.0 < fourth - third * third / count < least:  # as in TWO_GROUPS
             best, least = row, fourth - third * third / count
     return best
+
+
+@subkernel
+def newton_terms(contrast: int, t: NDArray, noisy: NDArray, count: float) -> float:
+    """Replace each t by the contrast's slope f, and return the sum of f'.
+
+    Gaussian rows give sum(z f) = sum(f') v. Without that term, steps are Newton's.
+    """
+    skew = total = zero = np.float32(0.0)
+    if contrast == NOISY_VARIANCE:
+        for i in range(len(t)):
+            t[i] *= noisy[i] - SHIFT
+        return zero
+    for i in range(len(t) if contrast == TWO_GROUPS else 0):
+        u = clip(t[i], CLIP)
+        skew += u * u * u
+    square, cube = np.float32((contrast == SKEW) - 1.5 * skew / count), np.float32(contrast != SKEW)
+    for i in range(len(t)):
+        u = clip(t[i], CLIP)
+        total += u * (square + square + np.float32(3.0) * cube * u) if u == t[i] else zero
+        t[i] = u * u * (square + cube * u)
+    return total
 
 
 @kernel
@@ -115,7 +139,7 @@ def find_directions(
 ) -> None:
     """Leave unit directions of whitened space in V, and the rows' projections in T."""
     _, q, m = all_Z.shape
-    zero, d = np.float32(0.0), np.float32(q - 2)
+    d = np.float32(q - 2)
     for g in range(len(active)):
         if not active[g]:
             continue
@@ -142,23 +166,17 @@ def find_directions(
         for j in range(q):
             v[j] += PULL_RATIO * V[RESIDUAL_PULL, j]
         normalise(v, np.bool_(False))
-        v[-1] = V[SLANT_SKEW, -1] = 1.0
+        v[-1] = V[SLANT_SPLIT, -1] = 1.0
 
         for step in range(steps + 1):
             lines = ITERATED if step < steps else DIRECTIONS
             for k in range(lines):
-                normalise(V[k], k in (SLANT_TAILS, SLANT_SKEW, SLANT_FAR))
+                normalise(V[k], k in (SLANT_TAILS, SLANT_SPLIT, SLANT_FAR))
             mix(V, Z, lines, T)
             if step == steps:
                 break
             for k in range(ITERATED):
-                t, slope, moment = T[k], zero, MOMENTS[k]
-                for i in range(m):
-                    u = clip(t[i], CLIP)
-                    lower = u * u if moment == 4 else u
-                    slope += lower if u == t[i] else zero
-                    t[i] = t[i] * (T[NOISY, i] - SHIFT) if moment == 2 else lower * u
-                # Gaussian rows give sum(z f) = sum(f') v. Without that term, steps are Newton's.
+                shift = newton_terms(CONTRASTS[k], T[k], T[NOISY], count)
                 for j in range(q):
-                    V[k, j] *= -(moment - 1) * slope * (moment > 2)
+                    V[k, j] *= -shift
             add_dots(T, Z, m, np.float64(1.0), np.bool_(False), V[:ITERATED])

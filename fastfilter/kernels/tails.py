@@ -51,6 +51,8 @@ LARGE_SHARE, LARGE_MARGIN = 0.32, 1.3
 SMALL_SHARE = 0.16
 # Honest rows pull when cut on a slant, and on a rough table they are allowed this much more.
 SLANT_MARGIN = 1.5
+# With less of the residual in it than this, a gap on a slant may only be that between two levels.
+LEAST_SLANT = 0.5
 # A cut by residual that shrinks the scale by more than the second factor counts as a pull of the
 # first times the excess. Student's t with 3 degrees of freedom stays below it.
 SWAMP_PULL, SWAMP_FREE = 0.7, 1.7
@@ -80,8 +82,9 @@ def rank_cut(
 ) -> int:
     """What a pull proves, given the limits for Gaussian and for rough tables."""
     if kind == SLANT:
-        limit = rough * (1.0 if gaussian else SLANT_MARGIN)
-        return SUBTLE if pull > limit and share < LARGE_SHARE else NO_CUT
+        if pull <= rough * (1.0 if gaussian else SLANT_MARGIN):
+            return NO_CUT
+        return SUBTLE if share < LARGE_SHARE else GROSS if gap else NO_CUT
     if share >= LARGE_SHARE:
         return GROSS if pull > rough * (1.0 if gap else LARGE_MARGIN) else NO_CUT
     if pull > rough:
@@ -165,6 +168,7 @@ def scan_tail(
         strict, gap = noise + law[GAUSSIAN_PULL, cell], fall >= WIDE_GAP
         apart = gap & by_x & (kind == PROJECTION) & (share < SMALL_SHARE)
         rough = noise + (APART_PULL if apart else ROUGH_PULL) * math.sqrt(share)
+        gap &= (kind != SLANT) | (abs(slant) > LEAST_SLANT)
         rank = rank_cut(pull, strict, rough, share, gap, kind, by_x, gaussian)
         if rank < GROSS and score < law[EDGE, cell]:
             continue  # the rest is narrow because a cluster sits in it
