@@ -145,6 +145,15 @@ def test_a_long_natural_tail_is_not_cut_away(shape):
     assert np.mean(flagged) < 0.06
 
 
+@pytest.mark.parametrize("attack", ["cluster", "cloud", "directions"])
+def test_a_natural_tail_comes_back_after_a_gross_group_has_gone(attack):
+    for seed in range(30):
+        problem = make_regression(
+            2500, 10, eps=0.1, attack=attack, noise="skewed", random_state=seed
+        )
+        assert fit(problem.X, problem.y).inliers[~problem.corrupted].mean() > 0.88
+
+
 def test_five_clusters_of_forty_percent_seldom_take_the_fit():
     attack = {"eps": 0.4, "attack": "directions", "leverage": 5, "pull": 50}
     problems = (make_regression(4000, 8, random_state=100 + seed, **attack) for seed in range(50))

@@ -51,8 +51,8 @@ def fit_inputs(given: Inputs, options: Options) -> Result:
                 whole = len(rows) == total and (votes is None or are_counts(votes))
                 solve = wide.regress_in_row_space if wide.is_wide(n, d) else regress
                 solution = solve(source, rows, total, whole, settings)
-        if not math.isfinite(solution.coef.sum() + solution.intercept + solution.scale):
-            raise NotFiniteError
+            if not math.isfinite(solution.coef.sum() + solution.intercept + solution.scale):
+                raise NotFiniteError
         inliers = source.used > 0 if present == n else (source.used > 0) | (weight == 0)
         if np.count_nonzero(inliers) <= (n - 1 if eps == 0 else n - present):
             raise NotFiniteError

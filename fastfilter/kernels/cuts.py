@@ -145,6 +145,8 @@ def review_fences(
             stands = along > 0.0 and max(shift, tilt) > FENCE_SD and g2 < CHECKABLE * spread * count
             if stands and not by_x and fades_out(a1 / a0, a2 / a0, a3 / a0, signed / a1):
                 gaussian[g], fit[g, CUTOFF], fit[g, KNEE] = False, ROUGH_CUTOFF, ROUGH_KNEE
+                for earlier in range(number):  # their cuts were the far end of the same tail
+                    fences[g, earlier, 2, 0] *= fences[g, earlier, 1, q - 1] == 0.0
             stands &= by_x or n >= SMALL_TABLE
             if not gaussian[g]:
                 # The rest's r on t^2 - slope t - level, the part of t^2 that a line cannot fit.
