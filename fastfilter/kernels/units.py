@@ -31,7 +31,7 @@ ATOM_SHARE = 0.15
 ATOM_EXCEPTIONS = 3
 # A column is a dummy, perhaps a damaged one, if two values cover this share of its rows, and the
 # rarer covers this share of the rows that the commoner leaves.
-DUMMY_COVER, DUMMY_RARER = 0.82, 0.15
+DUMMY_COVER, DUMMY_RARER = 0.6, 0.15
 # Steps by the golden ratio cover a range evenly, and never lock on to a period in the rows.
 GOLDEN = 0.6180339887498949
 
