@@ -82,10 +82,7 @@ def test_gross_attacks_on_any_covariates(attack, covariates, request):
 
 @pytest.mark.parametrize("eps", [None, 0.45])
 @pytest.mark.parametrize("attack", ["cluster", "cloud", "directions", "label_shift", "wrong_units"])
-def test_forty_percent_gross_corruption(attack, eps, request):
-    if attack == "wrong_units":
-        reason = "0.16 against 0.10, as on one draw in eight: far rows walk a weak slope to 0"
-        request.applymarker(pytest.mark.xfail(reason=reason))
+def test_forty_percent_gross_corruption(attack, eps):
     problem = make_regression(4000, 8, eps=0.4, attack=attack, leverage=5, pull=50)
     assert error(problem, eps=eps) < oracle_error(problem) + 0.05
 
@@ -152,6 +149,14 @@ def test_a_natural_tail_comes_back_after_a_gross_group_has_gone(attack):
             2500, 10, eps=0.1, attack=attack, noise="skewed", random_state=seed
         )
         assert fit(problem.X, problem.y).inliers[~problem.corrupted].mean() > 0.88
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_a_lump_among_skewed_columns_does_not_make_the_honest_rows_a_tail(seed):
+    problem = make_regression(
+        4000, 8, eps=0.2, leverage=2, pull=10, covariates="skewed", random_state=seed
+    )
+    assert error(problem) < oracle_error(problem) + 0.05
 
 
 def test_five_clusters_of_forty_percent_seldom_take_the_fit():

@@ -32,6 +32,37 @@ def test_a_frame_fits_like_its_array_and_predicts_by_name(convert):
         result.predict(convert(frame[["area"]]))
 
 
+@each_library
+@pytest.mark.parametrize("kinds", ["one block", "split", "mixed"])
+def test_a_long_frame_is_read_in_place(convert, kinds):
+    X, y = line(200_000, 20)
+    X[:, 3] = X[:, 3].round()
+    frame = pd.DataFrame(X).add_prefix("x")
+    if kinds != "one block":
+        frame = frame.astype({"x3": float if kinds == "split" else int})
+        frame["x4"] = X[:, 4].copy()
+    frame, plain = convert(frame), fit(X, y)
+    result = fit(frame, y)
+    assert_allclose(result.coef, plain.coef, atol=1e-10)
+    assert_allclose(result.stderr, plain.stderr)
+    assert_allclose(result.predict(frame), plain.predict(X), atol=1e-9)
+    with threadpool_limits(1):
+        tracemalloc.start()
+        fit(frame, y)
+        peak = tracemalloc.get_traced_memory()[1]
+        tracemalloc.stop()
+    assert peak < X.nbytes / 2
+
+
+@pytest.mark.skipif(pd.__version__ < "3", reason="needs copy on write")
+def test_editing_a_long_frame_after_the_fit_changes_nothing():
+    X, y = line(30_000)
+    frame = pd.DataFrame(X)
+    result = fit(frame, y)
+    frame.iloc[:, 0] = 0.0
+    assert_allclose(result.stderr, fit(X, y).stderr)
+
+
 def test_float_frames_series_and_numbered_columns():
     X, y = line(3000, 30)
     frame = pd.DataFrame(X)

@@ -279,7 +279,7 @@ def test_sorted_keys_hold_every_row_once_under_its_score():
     ("name", "count"),
     [
         ("distance", 30),
-        ("distance", 100),
+        ("distance", 60),
         ("heavy tail in x", 30),
         ("heavy tail in x", 100),
         ("skew in x", 200),
@@ -318,6 +318,17 @@ def test_the_cut_is_the_planted_group_and_its_fence_repeats_it(count):
     assert_array_equal(search.kept[0], ~group)
     (left, right, bound, _), columns = search.fences[0, 0], search.columns[0]
     assert_array_equal(np.abs((left @ columns) * (right @ columns)) > bound[0], group)
+
+
+@pytest.mark.parametrize(("n", "count"), [(150, 30), (1000, 0), (1000, 200), (1000, 350)])
+def test_a_lump_is_a_tight_minority(n, count):
+    X, y = planted(n, 5, count)
+    model = Model(*batch(X, y), True)
+    aside = Search(model, *batch(X, y), PROPOSALS, 1).set_lumps_aside(np.array([n]))
+    if count:
+        assert_array_equal(aside[0], np.arange(n) < count)
+    else:
+        assert aside is None
 
 
 def test_no_test_fires_on_a_clean_table():

@@ -59,6 +59,9 @@ def search(model: Model, X: NDArray, y: NDArray, sizes: NDArray, eps: float | No
     """Filter the samples. Afterwards `model` is the fit of the rows that passed."""
     state = Search(model, X, y, sizes, _PROPOSALS, MAX_ROUNDS)
     active = model.everyone
+    # A lump that agrees with the other rows' fit comes back, to be tested like any rows.
+    if (aside := state.set_lumps_aside(sizes)) is not None:
+        state.take_back(np.count_nonzero(aside, axis=1) > 0, aside, ASIDE_CUTOFF)
     state.refit(active, NOISE_SKEW)
     # Half of the spare rows must stay. Cuts take honest rows too, up to one for each bad one.
     least = 0.5 * (sizes + model.fit[:, moments.TERMS] - 0.01)

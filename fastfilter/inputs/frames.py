@@ -136,7 +136,7 @@ def _float_columns(frame: Any) -> list[NDArray] | NDArray:
     """One array, if pandas holds them as one or they are short. Otherwise that would be a copy."""
     if len(frame) < UNCOPIED_ROWS:
         return frame.to_numpy().T
-    first = frame.head(1)
+    first = frame.iloc[:1]
     if np.may_share_memory(first.to_numpy(), first.to_numpy()):
         return frame.to_numpy().T
     return [column.to_numpy() for _, column in frame.items()]

@@ -102,7 +102,7 @@ def most_telling_row(Z: NDArray, leverage: NDArray, count: float, v: NDArray, t:
 
 
 @subkernel
-def newton_terms(contrast: int, t: NDArray, noisy: NDArray, count: float) -> float:
+def newton_terms(contrast: int, t: NDArray, noisy: NDArray, count: float) -> np.float32:
     """Replace each t by the contrast's slope f, and return the sum of f'.
 
     Gaussian rows give sum(z f) = sum(f') v. Without that term, steps are Newton's.
@@ -176,7 +176,7 @@ def find_directions(
             if step == steps:
                 break
             for k in range(ITERATED):
-                shift = newton_terms(CONTRASTS[k], T[k], T[NOISY], count)
+                slopes = newton_terms(CONTRASTS[k], T[k], T[NOISY], count)
                 for j in range(q):
-                    V[k, j] *= -shift
+                    V[k, j] *= -slopes
             add_dots(T, Z, m, np.float64(1.0), np.bool_(False), V[:ITERATED])

@@ -11,8 +11,7 @@ from numba.extending import intrinsic
 _HINT = (0, 2, 1)
 
 
-@intrinsic
-def prefetch(typing_context, array, offset):  # type: ignore[no-untyped-def]
+def _prefetch(typing_context, array, offset):  # type: ignore[no-untyped-def]
     """The line at this many bytes past the start of the array. It may lie outside: none faults."""
 
     def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
@@ -24,3 +23,6 @@ def prefetch(typing_context, array, offset):  # type: ignore[no-untyped-def]
         return context.get_dummy_value()
 
     return types.void(array, types.intp), generate
+
+
+prefetch: Any = intrinsic(_prefetch)

@@ -53,6 +53,10 @@ SMALL_SHARE = 0.16
 SLANT_MARGIN = 1.5
 # With less of the residual in it than this, a gap on a slant may only be that between two levels.
 LEAST_SLANT = 0.5
+# Honest rows are the far ones beside a tight cluster, so a larger cut by distance needs a gap.
+DISTANT_SHARE = 0.2
+# A tail in x starts no nearer than a Gaussian's would, or than this part of that if it is gross.
+GROSS_EDGE = 0.9
 # A cut by residual that shrinks the scale by more than the second factor counts as a pull of the
 # first times the excess. Student's t with 3 degrees of freedom stays below it.
 SWAMP_PULL, SWAMP_FREE = 0.7, 1.7
@@ -85,6 +89,8 @@ def rank_cut(
         if pull <= rough * (1.0 if gaussian else SLANT_MARGIN):
             return NO_CUT
         return SUBTLE if share < LARGE_SHARE else GROSS if gap else NO_CUT
+    if kind == DISTANCE and share > DISTANT_SHARE and not gap:
+        return NO_CUT
     if share >= LARGE_SHARE:
         return GROSS if pull > rough * (1.0 if gap else LARGE_MARGIN) else NO_CUT
     if pull > rough:
@@ -170,7 +176,7 @@ def scan_tail(
         rough = noise + (APART_PULL if apart else ROUGH_PULL) * math.sqrt(share)
         gap &= (kind != SLANT) | (abs(slant) > LEAST_SLANT)
         rank = rank_cut(pull, strict, rough, share, gap, kind, by_x, gaussian)
-        if rank < GROSS and score < law[EDGE, cell]:
+        if score < law[EDGE, cell] * (GROSS_EDGE if rank == GROSS else 1.0):
             continue  # the rest is narrow because a cluster sits in it
         if rank > found[RANK] or (rank == found[RANK] > NO_CUT and pull > found[LEAD] * strict):
             found[RANK], found[LEAD], found[COUNT], found[APART] = rank, pull / strict, count, apart

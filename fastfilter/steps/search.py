@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from ..kernels import cuts, directions, scores, shape, tails, whiten
+from ..kernels import cuts, directions, lump, scores, shape, tails, whiten
 from ..kernels.moments import WEIGHT
 from ..kernels.units import INVERSE_SPREAD
 from ..sources.base import frozen
@@ -99,6 +99,15 @@ class Search:
             count = int(share * max(self.model.totals[g, WEIGHT] - q + 1, 0))
             aside[g, self.keys[g, proposal, m - count :] & scores.ROW_BITS] = True
         aside &= self.kept > 0
+        self.kept[aside] = 0.0
+        return aside
+
+    def set_lumps_aside(self, sizes: NDArray) -> NDArray | None:
+        """Drop each sample's tight lump, untested, and return their mask if there is any."""
+        aside = np.zeros(self.kept.shape, bool)
+        scratch = np.empty((lump.TRIALS + 1, lump.PROBES), np.float32)
+        if not lump.find_lumps(self.columns, self.kept, sizes, self.model.units, scratch, aside):
+            return None
         self.kept[aside] = 0.0
         return aside
 
