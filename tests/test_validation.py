@@ -111,3 +111,16 @@ def test_predict_checks_its_input():
     data["X"][3, 1] = np.nan
     with pytest.raises(ValueError, match=r"NaN.*row 3, column 1"):
         result.predict(data["X"])
+
+
+@pytest.mark.parametrize("seed", [-1, 1.5, "a"])
+def test_a_bad_seed_is_refused_even_where_nothing_is_drawn(seed):
+    with pytest.raises(ValueError, match="random_state must be"):
+        fit(np.arange(9.0), np.arange(9.0), random_state=seed)
+
+
+def test_dropping_missing_rows_keeps_finite_rows_whose_sum_overflows():
+    X = np.random.default_rng(0).standard_normal((50, 2))
+    y = X.sum(1)
+    X[3], X[7, 0] = 1.5e308, np.nan
+    assert fit(X, y, missing="drop").dropped.tolist() == [7]

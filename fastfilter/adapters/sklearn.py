@@ -106,7 +106,7 @@ class FilterCovariance(EmpiricalCovariance):
 
         checks = {"accept_sparse": False, "ensure_min_samples": 2}
         X, names = read_matrix(_validate(self, X, reset=True, **checks), allow_missing=False)
-        validation.check_finite(X, "X", names)
+        validation.check_finite(X, "X", names, remedy=validation.FILL_HINT)
         estimate = robust_covariance(X, eps=self.eps)
         self.location_, self.support_ = estimate.mean, estimate.inliers
         self.covariance_ = np.array(estimate.covariance)

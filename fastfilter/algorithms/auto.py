@@ -47,7 +47,7 @@ FEW_ROWS, FIRST_CUTOFF = 120, 0.8
 # returns if within this many of that trimmed fit's scales.
 ASIDE_SHARE, ASIDE_CUTOFF = 0.2, 4.0
 # Enough for a rare level to lose all its rows, fall to its majority and settle.
-MAX_READMISSIONS, MAX_CONFIRMATIONS = 9, 7
+MAX_READMISSIONS, MAX_PASSES = 9, 8
 # Readmission has settled when a step moves the fit by this many standard errors in all.
 SETTLED = 0.3
 # A pass over all rows is dear, and the next step is a fifth of the last at most. So confirming
@@ -121,9 +121,9 @@ def confirm(
     """Check every row against the sample's fit, then against the fit of all that agreed."""
     if alpha:
         model.set_judging_ridge(alpha, total)
-    model.refit_source(source, 1.0, fences, afresh)
-    for _ in range(MAX_CONFIRMATIONS):
-        model.refit_source(source, 1.0, fences)
+    passes = model.refit_source(source, 1.0, fences, afresh)
+    while passes < MAX_PASSES:
+        passes += model.refit_source(source, 1.0, fences)
         if not model.unsettled(_confirmed(source.shape[1]))[0]:
             break
     if alpha:

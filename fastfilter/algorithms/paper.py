@@ -6,8 +6,6 @@ from typing import Any
 import numpy as np
 
 from ..inputs.validation import MAX_COLUMNS
-from ..kernels.moments import NOISE
-from ..kernels.units import INVERSE_SPREAD
 from ..sources.memory import MemorySource
 from ..steps.kept import Kept, check_width
 from ..steps.loop import DEFAULT_EPS, run_filter
@@ -55,7 +53,7 @@ def regress_paper(
 def _mean_of_yx(kept: Kept, fit_intercept: bool) -> Solution:
     yx.estimate(kept, fit_intercept)
     coef, intercept = kept.model.coefficients()
-    scale = kept.model.fit[0, NOISE] / kept.units[INVERSE_SPREAD, -1]
+    scale = kept.model.scales()[0]
     return Solution(coef[0], float(intercept[0]) if fit_intercept else 0.0, float(scale), (), [])
 
 

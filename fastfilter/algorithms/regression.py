@@ -5,10 +5,9 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from ..kernels.moments import CUTOFF, NOISE
-from ..kernels.units import INVERSE_SPREAD, INVERSE_WILD, WILD_MAGNITUDE
+from ..kernels.moments import CUTOFF
+from ..kernels.units import INVERSE_WILD, WILD_MAGNITUDE
 from ..sources.base import Source, frozen
-from ..sources.memory import MemorySource
 from ..steps.model import Model
 from ..support.rounds import Round
 from ..support.threads import interruptibly, serial_blas
@@ -69,15 +68,13 @@ def _filter(
         sample_alpha = alpha * len(rows) / total
         state = auto.fit_samples(*sample, eps, fit_intercept, sample_alpha, final=whole)
         model, rounds = state.model, auto.rounds(state, 0, rows)
-        in_memory = isinstance(source, MemorySource)
         if whole:
             source.used = np.bincount(rows, state.used[0], source.shape[0])
         else:
-            if in_memory:  # then the sample's Gram matrix need not be summed again
-                np.add.at(source.used, rows, state.used[0])
-            fences = state.fences
+            # Where the source can resume from the sample, its Gram matrix is not summed again.
+            fences, resumed = state.fences, source.resume(rows, state.used[0])
             del state, sample, X  # the sample's arrays are large beside one block
-            auto.confirm(model, source, total, alpha, fences, afresh=not in_memory)
+            auto.confirm(model, source, total, alpha, fences, afresh=not resumed)
     return model, rounds
 
 
@@ -85,7 +82,7 @@ def finish(model: Model, g: int, source: Source, rounds: list[Round]) -> Solutio
     """Fit g of a batch in the user's units. `source` holds its rows."""
     aliased = least_squares.solve_aliased(model, g, source)
     coef, intercept = model.coefficients(slice(g, g + 1))
-    scale = model.fit[g, NOISE] / model.units[g, INVERSE_SPREAD, -1]
+    scale = model.scales()[g]
     return Solution(
         coef[0], float(intercept[0]), float(scale), aliased, rounds, float(model.fit[g, CUTOFF])
     )

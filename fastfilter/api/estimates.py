@@ -101,6 +101,7 @@ def robust_covariance(
 
 def _read(X: Any, eps: float | None, covariance: Any, max_columns: int, random_state: Any) -> Kept:
     validation.check_eps(eps)
+    validation.check_random_state(random_state)
     names: Sequence[Any] = list(getattr(X, "columns", ()))
     X = validation.as_matrix(X)
     n, d = X.shape
@@ -111,6 +112,7 @@ def _read(X: Any, eps: float | None, covariance: Any, max_columns: int, random_s
     try:
         return Kept(X, y, DEFAULT_EPS if eps is None else eps, whitener, random_state)
     except NotFiniteError:
+        validation.check_finite(X, "X", names, remedy=validation.FILL_HINT)
         validation.refuse_not_finite(X, y, names)
 
 

@@ -33,6 +33,7 @@ def read_options(
     validation.check_eps(eps)
     validation.check_alpha(alpha)
     validation.check_missing(missing)
+    validation.check_random_state(random_state)
     if fit_intercept is not True:
         fit_intercept = validation.as_flag(fit_intercept, "fit_intercept")
     return Options(eps, fit_intercept, float(alpha), method, covariance, missing, random_state)

@@ -6,8 +6,9 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from ..sources.memory import dense, row_blocks
+from ..sources.memory import dense, readable, row_blocks
 from ..sources.views import RowSubset
+from ..support.threads import parallel_map
 from . import records, validation
 from .schema import NO_NAMES, Schema
 from .validation import FRAME_LIBRARIES, is_dask, library_of
@@ -96,10 +97,19 @@ def read(X: Any, y: Any, sample_weight: Any, missing: str) -> Inputs:
 
 def complete_rows(X: Any, name: str, names: Sequence[str] | None = None) -> NDArray:
     """Which rows have no NaN. Infinity is not a missing value, and is refused."""
-    validation.check_finite(X, name, names, allow_missing=True)
-    if X.ndim == 1:
-        return ~np.isnan(X)
-    return np.concatenate([~np.isnan(dense(X[rows])).any(1) for rows in row_blocks(*X.shape)])
+
+    def part(rows: slice) -> NDArray:
+        block = readable(X[rows]).reshape(rows.stop - rows.start, -1)
+        with np.errstate(all="ignore"):
+            complete = np.isfinite(block @ np.ones(block.shape[1]))  # or else the sum overflowed
+        doubtful = block[~complete]
+        if np.isinf(doubtful).any():
+            validation.check_finite(X, name, names, allow_missing=True)
+        complete[~complete] = ~np.isnan(doubtful).any(1)
+        return complete
+
+    blocks = row_blocks(X.shape[0], X.shape[1] if X.ndim > 1 else 1)
+    return np.concatenate([np.empty(0, bool), *parallel_map(part, blocks)])
 
 
 def empty_columns(X: Any, y: NDArray, weight: NDArray | None, schema: Schema) -> Iterator[str]:

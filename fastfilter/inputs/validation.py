@@ -14,6 +14,7 @@ from ..sources.memory import dense, row_blocks
 MAX_COLUMNS = 5000
 # Their frames and series are read through narwhals.
 FRAME_LIBRARIES = ("pandas", "polars", "pyarrow")
+FILL_HINT = "; fill it in, or leave the row out"
 DROP_HINT = '; fill it in, or fit with missing="drop" to leave such rows out'
 
 
@@ -138,7 +139,11 @@ def check_shape(n: int, d: int) -> None:
 
 
 def check_finite(
-    values: Any, name: str, names: Sequence[Any] | None = None, allow_missing: bool = False
+    values: Any,
+    name: str,
+    names: Sequence[Any] | None = None,
+    allow_missing: bool = False,
+    remedy: str = DROP_HINT,
 ) -> None:
     """Raise at the first infinity, or NaN unless that is allowed."""
     for rows in row_blocks(values.shape[0], values.shape[-1] if values.ndim > 1 else 1):
@@ -147,7 +152,7 @@ def check_finite(
         if not finite.all():
             index = np.argwhere(~finite)[0]
             absent = np.isnan(block[tuple(index)])
-            what, hint = ("NaN (a missing value)", DROP_HINT) if absent else ("infinity", "")
+            what, hint = ("NaN (a missing value)", remedy) if absent else ("infinity", "")
             index[0] += rows.start
             raise ValueError(f"{name} has {what} at {_place(index, names)}{hint}") from None
 
@@ -205,6 +210,19 @@ def check_eps(eps: Any) -> None:
 def check_alpha(alpha: Any) -> None:
     if not _is_within(alpha, 0, np.inf):
         raise ValueError(f"alpha must be a finite number, at least 0; got {alpha!r}")
+
+
+def check_random_state(random_state: Any) -> None:
+    """Small tables draw nothing, and would let a bad seed pass until the data grew."""
+    if type(random_state) is int and random_state >= 0:
+        return
+    try:
+        np.random.default_rng(random_state)
+    except (TypeError, ValueError):
+        raise ValueError(
+            "random_state must be a whole number of at least 0, a Generator or None; "
+            f"got {random_state!r}"
+        ) from None
 
 
 def check_level(level: Any) -> None:

@@ -83,7 +83,7 @@ def start_from_fit(
 @subkernel
 def most_telling_row(Z: NDArray, leverage: NDArray, count: float, v: NDArray, t: NDArray) -> int:
     """Moments of few rows are noise, but a cluster's own rows point at it. v and t are scratch."""
-    (q, m), best, least, due = Z.shape, 0, np.inf, 0.5
+    (q, m), best, least, due = Z.shape, 0, math.inf, 0.5
     for row in range(m):
         due += Z[0, row] * ROW_TRIALS / count / count
         if due < 1.0 or not leverage[row] > 0.0:
@@ -96,8 +96,9 @@ def most_telling_row(Z: NDArray, leverage: NDArray, count: float, v: NDArray, t:
         for i in range(m):
             cube = t[i] * t[i] * t[i]
             third, fourth = third + cube, fourth + cube * t[i]
-        if 0.0 < fourth - third * third / count < least:  # as in TWO_GROUPS
-            best, least = row, fourth - third * third / count
+        contrast = float(fourth - third * third / count)  # as in TWO_GROUPS
+        if 0.0 < contrast < least:
+            best, least = row, contrast
     return best
 
 

@@ -24,6 +24,9 @@ class Source(Protocol):
     def take(self, rows: NDArray) -> tuple[NDArray, NDArray]:
         """Dense X and y at these sorted row numbers, which may repeat."""
 
+    def resume(self, rows: NDArray, used: NDArray) -> bool:
+        """Add `used` at these rows and return True, or return False if that would be dear."""
+
     def sweep(self, function: Callable[[Block], Any], combine: Callable[[Any, Any], Any]) -> Any:
         """Call `function` on every block, keep its edits to `used`, and combine its results."""
 

@@ -139,6 +139,9 @@ class ChunkedSource:
         X, y = zip(*dask.compute(*taken), strict=True)
         return np.concatenate(X), np.concatenate(y)
 
+    def resume(self, rows: NDArray, used: NDArray) -> bool:
+        return False  # it would send a vector to every chunk
+
     def sweep(self, function: Callable[[Block], Any], combine: Callable[[Any, Any], Any]) -> Any:
         visit, merge = task(_visit, self.read, function, combine), task(_combine, combine)
         level = self.visits = persist(list(map(visit, self.parts, self.visits)))

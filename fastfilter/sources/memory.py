@@ -55,6 +55,10 @@ class MemorySource:
     def take(self, rows: NDArray) -> tuple[NDArray, NDArray]:
         return dense_rows(self.X, rows), self.y[rows]
 
+    def resume(self, rows: NDArray, used: NDArray) -> bool:
+        np.add.at(self.used, rows, used)
+        return True
+
     def block(self, rows: slice) -> Block:
         X = frozen(readable(self.X[rows]))
         return Block(X[None], self.y[None, rows], self.weight[None, rows], self.used[None, rows])

@@ -145,8 +145,11 @@ class Model:
         cutoff: float,
         fences: NDArray = NO_FENCES,
         afresh: bool = False,
-    ) -> None:
-        """The same for one problem in many blocks. `afresh` forgets the rows seen before."""
+    ) -> int:
+        """The same for one problem in many blocks, and the number of passes that it took.
+
+        `afresh` forgets the rows seen before.
+        """
         # Copies, because a lazy source may evaluate this pass again later.
         units, beta, whitener = self.units.copy(), self.beta.copy(), self.whitener.copy()
         rule = Rule(self.everyone, units, beta, whitener, self.fit.copy(), cutoff, fences)
@@ -157,9 +160,10 @@ class Model:
         before = self.gram[0].diagonal()
         gram = change if afresh else self.gram + change
         if not afresh and (gram[0].diagonal() < CANCELLATION * before).any():
-            return self.refit_source(source, cutoff, fences, afresh=True)
+            return 1 + self.refit_source(source, cutoff, fences, afresh=True)
         self.gram, self.totals = gram, totals.copy()
         self._solve(self.everyone)
+        return 1
 
     def _solve(self, active: NDArray) -> None:
         stop_if_abandoned()
@@ -169,6 +173,10 @@ class Model:
     def unsettled(self, tolerance: float) -> NDArray:
         """Whether the last step moved each fit by more than this many standard errors in all."""
         return self.fit[:, STEP] > tolerance
+
+    def scales(self) -> NDArray:
+        """The sd of the noise, in the user's units."""
+        return self.fit[:, NOISE] / self.units[:, INVERSE_SPREAD, -1]
 
     def coefficients(self, which: slice = slice(None)) -> tuple[NDArray, NDArray]:
         """Slopes and intercepts in the user's units."""

@@ -11,8 +11,7 @@ from numpy.typing import NDArray
 from ...algorithms import auto
 from ...algorithms.least_squares import ILL_CONDITIONED
 from ...algorithms.regression import finish
-from ...kernels.moments import INFLATION, NOISE
-from ...kernels.units import INVERSE_SPREAD
+from ...kernels.moments import INFLATION
 from ...sources.base import frozen
 from ...sources.memory import MemorySource, dense_rows
 from ...steps.sampling import sample_size
@@ -94,7 +93,7 @@ def _fit_batch(problems: Problems, fits: Fits, which: NDArray) -> None:
         except np.linalg.LinAlgError:
             status[k] = FAILED
     coef, intercept = model.coefficients()
-    scale = model.fit[:, NOISE] / model.units[:, INVERSE_SPREAD, -1]
+    scale = model.scales()
     good = np.isfinite(coef.sum(1) + intercept + scale) & (status != FAILED)
     done, kept = which[good], (state.used > 0) & good[:, None]
     fits.coef[done], fits.intercept[done] = coef[good], intercept[good]
