@@ -1,0 +1,59 @@
+"""The time that each kernel takes inside a real fit, on one thread."""
+
+import sys
+import time
+from contextlib import ExitStack
+from unittest import mock
+
+from numba.extending import is_jitted
+from threadpoolctl import threadpool_limits
+
+from fastfilter import fit
+
+from .common import make_problem, unit
+
+DEFAULT = ["pick_pilot", "measure_units", "prepare", "find_lumps", "sweep", "solve"]
+DEFAULT += ["look_gaussian", "whiten", "find_directions", "score_rows", "search_tails", "cut"]
+DEFAULT += ["review_fences"]
+PAPER = ["score_forms", "weighted_gram", "heaviest_tail", "extend_basis"]
+REPEATS = 7
+
+
+def seconds_inside(name, call):
+    """The total over every call of the kernel, wherever it has been imported."""
+    spent = []
+
+    def timed(kernel):
+        def wrapper(*arguments):
+            start = time.perf_counter()
+            result = kernel(*arguments)
+            spent.append(time.perf_counter() - start)
+            return result
+
+        return wrapper
+
+    with ExitStack() as patches:
+        for title, module in list(sys.modules.items()):
+            if title.startswith("fastfilter.") and is_jitted(kernel := vars(module).get(name)):
+                patches.enter_context(mock.patch.object(module, name, timed(kernel)))
+        call()
+    if not spent:
+        raise LookupError(f"the fit never called {name}")
+    return sum(spent)
+
+
+class Kernels:
+    params = [["200x5", "100000x50"], DEFAULT + PAPER]
+    param_names = ["shape", "kernel"]
+
+    @unit("seconds")
+    def track_time(self, shape, name):
+        problem = make_problem(shape, attack="cloud")
+        method = "residual" if name in PAPER else "auto"
+
+        def call():
+            fit(problem.X, problem.y, method=method)
+
+        call()  # imports and compiles
+        with threadpool_limits(1):
+            return min(seconds_inside(name, call) for _ in range(REPEATS))
