@@ -3,6 +3,7 @@
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose
+from scipy.sparse import csr_array
 from sklearn.linear_model import Ridge
 
 from fastfilter import fit
@@ -45,3 +46,22 @@ def test_a_strong_penalty_does_not_make_honest_rows_look_wrong(n, d, strength):
     assert result.inliers.mean() > 0.99
     assert np.std(result.predict(X) - plain.predict(X)) < 0.05
     assert result.scale == pytest.approx(plain.scale, rel=0.02)
+
+
+@pytest.mark.parametrize("form", [np.asarray, csr_array])
+@pytest.mark.parametrize("fault", ["timestamp", "wild cell", "wild row"])
+def test_huge_values_do_not_drown_the_other_columns_of_a_wide_table(fault, form):
+    X, y = table(120, 1001)
+    if fault == "timestamp":
+        X[:, 9] = 1.7e9 + 1e7 * X[:, 9]
+    else:
+        X[0, 9 if fault == "wild cell" else slice(None)] *= 1e10
+    result = fit(form(X), y, alpha=500)
+    # An orthogonal solver on the stacked system keeps the digits of every column.
+    root = np.sqrt(result.weights)[:, None]
+    design = np.column_stack([np.ones(120), X]) * root
+    stacked = np.vstack([design, np.sqrt(500) * np.eye(1002)[1:]])
+    size = np.linalg.norm(stacked, axis=0)
+    exact = np.linalg.lstsq(stacked / size, np.append(y * root[:, 0], np.zeros(1001)))[0] / size
+    assert result.inliers.mean() > 0.7
+    assert_allclose(result.predict(X[1:]), exact[0] + X[1:] @ exact[1:], atol=1e-3)

@@ -354,3 +354,35 @@ def test_no_folder_is_writable(tmp_path):
     for name in ("NUMBA_CACHE_DIR", "XDG_CACHE_HOME"):
         env.pop(name, None)
     run_python(FIRST_FIT, tmp_path, env)
+
+
+@pytest.mark.parametrize("share", [0.05, 0.2])
+@pytest.mark.parametrize("kind", ["mostly zero", "dummy", "counts"])
+def test_a_code_for_missing_values_in_a_column_of_ties(rng, kind, share):
+    X, count = rng.standard_normal((2000, 4)), int(2000 * share)
+    X[:, 0] = {
+        "mostly zero": rng.lognormal(size=2000) * (rng.random(2000) < 0.3),
+        "dummy": rng.random(2000) < 0.15,
+        "counts": rng.poisson(0.4, 2000),
+    }[kind]
+    y = X @ [3, 1, 1, 1] + rng.standard_normal(2000)
+    X[:count, 0] = -999
+    assert_close_to_least_squares(fit(X, y), X[count:], y[count:])
+
+
+@pytest.mark.parametrize("idle", [0.35, 0.45, 0.55])
+def test_rows_of_zeros_are_not_an_exact_fit(rng, idle):
+    active = rng.random(3000) > idle
+    X = rng.lognormal(1, 0.5, (3000, 4)) * active[:, None]
+    result = fit(X, X.sum(1) + rng.standard_normal(3000) * active)
+    assert result.inliers.mean() > 0.98 and result.scale > 0.5
+
+
+def test_a_shifted_join_does_not_hand_a_small_level_to_its_bad_rows(rng):
+    effects = [5, 25, 12.5, 0, -7.5, 1]
+    for _ in range(20):
+        level = rng.choice(6, 2000, p=[0.8] + [0.04] * 5)
+        X = np.column_stack([np.eye(6)[level, 1:], rng.standard_normal(2000)])
+        y = X @ effects + rng.standard_normal(2000)
+        y[:100] = np.roll(y[:100], 1)
+        assert np.abs(fit(X, y).coef - effects).max() < 1

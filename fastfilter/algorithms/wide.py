@@ -1,6 +1,7 @@
 """Designs with no more rows than coefficients."""
 
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -12,6 +13,10 @@ from .regression import Settings, Solution, regress
 
 # Up to this many columns a d x d matrix is cheap, and the columns keep their own meaning.
 NARROW = 1000
+# A column this many times the size of a typical one would cost X X' half of its digits.
+DROWNING = 1e4
+# Rows whose medians centre the columns. Any centre near the bulk will do.
+CENTRE_ROWS = 32
 
 
 def is_wide(n: int, d: int) -> bool:
@@ -22,22 +27,44 @@ def regress_in_row_space(
     source: MemorySource, rows: NDArray, total: float, whole: bool, settings: Settings
 ) -> Solution:
     """`regress` with ridge, whose coefficients are a mix of the rows: n columns say it all."""
-    X = source.X[:].astype(np.float64, copy=False)
-    kernel = interruptibly(lambda: dense(X @ X.T))
+    X, centre = source.X[:].astype(np.float64, copy=False), np.zeros(source.shape[1])
+    if settings.fit_intercept and isinstance(X, np.ndarray):
+        centre = np.median(X[:: len(X) // CENTRE_ROWS + 1], axis=0)
+        X = X - centre
+    own, mixed = _split_by_size(X)
+    rest = X[:, mixed] if len(own) else X
+    kernel = interruptibly(lambda: dense(rest @ rest.T))
     if not np.isfinite(kernel).all():
         raise NotFiniteError
-    values, vectors = interruptibly(lambda: np.linalg.eigh(kernel))
+    # At unit length, a wild row takes no digits from the others.
+    length = np.sqrt(kernel.diagonal()).clip(min=1e-150)[:, None]
+    values, vectors = interruptibly(lambda: np.linalg.eigh(kernel / length / length.T))
     live = values >= len(values) * np.finfo(float).eps * values[-1]
     root, vectors = np.sqrt(values[live]).clip(min=1e-150), vectors[:, live]
-    rotated = MemorySource(vectors * root, source.y, source.weight)
+    columns = np.hstack([dense(X[:, own]), length * vectors * root])
+    rotated = MemorySource(columns, source.y, source.weight)
     solution = regress(rotated, rows, total, whole, settings)
     source.used = rotated.used
 
     def back(direction: NDArray) -> NDArray:
-        return X.T @ (vectors @ (direction / root))
+        full = np.empty(len(centre))
+        full[own] = direction[: len(own)]
+        full[mixed] = rest.T @ (vectors / length @ (direction[len(own) :] / root))
+        return full
 
+    coef = back(solution.coef)
     rounds = [replace(cut, direction=back(cut.direction)) for cut in solution.rounds]
-    return solution._replace(coef=back(solution.coef), aliased=(), rounds=rounds)
+    intercept = float(solution.intercept - centre @ coef)
+    return solution._replace(coef=coef, intercept=intercept, aliased=(), rounds=rounds)
+
+
+def _split_by_size(X: Any) -> tuple[NDArray, NDArray]:
+    """The columns that would drown the others in X X', at most one for each row, and the rest."""
+    size = dense(abs(X).max(0)).ravel()
+    typical = np.median(size[size > 0]) if size.any() else 0.0
+    order = np.argsort(-size)
+    count = min(np.count_nonzero(size > DROWNING * typical), X.shape[0])
+    return np.sort(order[:count]), np.sort(order[count:])
 
 
 def shortest_fit(

@@ -1,6 +1,5 @@
 """`robust_mean` and `robust_covariance`: validate, filter, build the result."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -10,6 +9,7 @@ from numpy.typing import NDArray
 from ..algorithms import covariance as covariance_filter
 from ..algorithms import mean as mean_filter
 from ..inputs import validation
+from ..inputs.reading import read_matrix
 from ..kernels.units import WILD_SPREADS
 from ..steps.kept import Kept, check_width
 from ..steps.loop import DEFAULT_EPS, run_filter
@@ -102,8 +102,7 @@ def robust_covariance(
 def _read(X: Any, eps: float | None, covariance: Any, max_columns: int, random_state: Any) -> Kept:
     validation.check_eps(eps)
     validation.check_random_state(random_state)
-    names: Sequence[Any] = list(getattr(X, "columns", ()))
-    X = validation.as_matrix(X)
+    X, names = read_matrix(X, allow_missing=False)
     n, d = X.shape
     check_width(d, max_columns)
     validation.check_shape(n, d)

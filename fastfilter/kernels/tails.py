@@ -53,6 +53,8 @@ SMALL_SHARE = 0.16
 SLANT_MARGIN = 1.5
 # With less of the residual in it than this, a gap on a slant may only be that between two levels.
 LEAST_SLANT = 0.5
+# A slant that takes more of the variance of x than this may leave a level to its few bad rows.
+SLANT_HELD = 0.85
 # Honest rows are the far ones beside a tight cluster, so a larger cut by distance needs a gap.
 DISTANT_SHARE = 0.2
 # A tail in x starts no nearer than a Gaussian's would, or than this part of that if it is gross.
@@ -167,6 +169,8 @@ def scan_tail(
             continue
 
         held = max(1.0 - spread / n, 0.0)  # the tail's share of the variance of t
+        if kind == SLANT and held > SLANT_HELD:
+            continue
         tuning = (p if proposal[TUNED] else 1.0) * min(share, held)
         tail_variance = (1.0 - shrink * (1.0 - share)) / share
         noise = NOISE_SD * math.sqrt(max(held, share)) + math.sqrt(tuning)

@@ -20,15 +20,22 @@ WILD_SPREADS = 1e12
 OUTER_SHARE = 0.33
 # It is at most this many median distances, so that bad rows cannot take the digits of the rest.
 SPREAD_REACH = 1e4
-# A dummy's rarer value is at most this many median distances out; a further one is a repeated
-# error. And a median distance this many times that value shows that it is not the column's scale.
-DUMMY_REACH, THIRD_REACH = 1e3, 30.0
+# Cells this many spreads out are far. The search cannot see the other rows' slope beside them.
+FAR = 50.0
+# The cells inside a gap set the spread if they are this share of those off centre, unless the gap
+# is so wide that they are only rounding.
+INNER_SHARE, ROUNDING_GAP = 0.1, 1e10
+# A median distance this many times a repeated value shows that it is not the column's scale.
+THIRD_REACH = 30.0
 # Where the sample shows no spread, only a cell whose square could overflow is wild.
 WILD_MAGNITUDE = 1e140
 # A median of y shared by more rows than this is an atom (a rating, a count), not a chance tie,
 ATOM_SHARE = 0.15
 # provided that this many rows differ from it. Fewer are stray values in a constant target.
 ATOM_EXCEPTIONS = 3
+# A value that this share of y takes is its centre, if within this many median distances of the
+# median. A further one may be a code for missing values.
+MODE_SHARE, MODE_REACH = 0.3, 3.0
 # A column is a dummy, perhaps a damaged one, if two values cover this share of its rows, and the
 # rarer covers this share of the rows that the commoner leaves.
 DUMMY_COVER, DUMMY_RARER = 0.6, 0.15
@@ -53,17 +60,24 @@ def distances(column: NDArray, centre: float) -> tuple[int, float, float]:
     """Of a sorted column: how many cells are off centre, their median distance, and the spread.
 
     The more cells sit at the centre, the more of the others may be bad, so the fewer are left out.
+    A repeated value beyond a wide gap, as codes for missing values are, is always left out.
     """
     n, below, above = len(column), 0, 0
     for k in range(n):
         below += column[k] < centre
         above += column[k] > centre
     others, low, high, median, spread = below + above, below - 1, n - above, 0.0, 0.0
+    inner = max(ATOM_EXCEPTIONS, INNER_SHARE * others, others - 0.5 * n)
     for rank in range(int(others * (1.0 - OUTER_SHARE * others / n) + 0.5)):
         left = centre - column[low] if low >= 0 else np.inf
         right = column[high] - centre if high < n else np.inf
         leftwards = (high == n) | (left < right)
-        spread, low, high = left if leftwards else right, low - leftwards, high + 1 - leftwards
+        step = left if leftwards else right
+        if rank >= inner and FAR * spread < step < ROUNDING_GAP * spread:
+            at, beyond = (low, low - 1) if leftwards else (high, high + 1)
+            if 0 <= beyond < n and column[at] == column[beyond]:
+                break
+        spread, low, high = step, low - leftwards, high + 1 - leftwards
         median = spread if 2 * rank < others else median
     return others, median, min(spread, SPREAD_REACH * median)
 
@@ -91,6 +105,12 @@ def measure_units(
             column = pilot[g, j, :n]
             centre = 0.5 * column[n // 2] + 0.5 * column[(n - 1) // 2] if centred else 0.0
             others, median, spread = distances(column, centre)
+            for k in range(n - int(MODE_SHARE * n) if centred and j == d and n > 20 else 0):
+                tied = column[k] == column[k + int(MODE_SHARE * n)]
+                if tied and 0.0 < abs(column[k] - centre) < MODE_REACH * median:
+                    centre = column[k]
+                    others, median, spread = distances(column, centre)
+                    break
             run, longest, step = 0, 0, 0.0  # to the commonest value besides the centre
             for k in range(1, n):
                 run = run + 1 if column[k] == column[k - 1] != centre else 0
@@ -98,7 +118,7 @@ def measure_units(
                     longest, step = run, abs(column[k] - centre)
             two_values = n - others + longest + 1 >= DUMMY_COVER * n
             repeated = (j < d) & (longest + 1 > DUMMY_RARER * others)
-            if two_values & repeated & (median / THIRD_REACH < step < DUMMY_REACH * median):
+            if two_values & repeated & (median / THIRD_REACH < step < FAR * spread):
                 spread, units[g, DUMMY, j + 1] = step, 1.0
             for i in range(0 if others else sizes[g]):  # a rare level that the pilot missed
                 step = abs((X[g, i, j] if j < d else y[g, i]) - centre)

@@ -13,11 +13,8 @@ from .blas import PLAIN, RIGHT, UPPER, strmm
 from .columns import load
 from .jit import kernel
 from .moments import WEIGHT
-from .units import DUMMY
+from .units import DUMMY, FAR
 
-# Rows with a cell this many spreads out sit out the search. A few of them would hold a
-# coefficient wherever they liked.
-FAR = 100.0
 # A row is stray if it has a third value in this share of the dummies. Among many dummies, the
 # rarer value counts too: a cluster that is large enough becomes the rarer value.
 STRAY_SHARE, MANY_DUMMIES = 0.7, 30
