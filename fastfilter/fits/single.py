@@ -17,7 +17,7 @@ from ..inputs.schema import NO_NAMES, Schema
 from ..results.evidence import NO_EVIDENCE, Evidence, LiveEvidence
 from ..results.fitted import Fitted
 from ..results.result import NO_ROWS, Result
-from ..sources.memory import MemorySource
+from ..sources.memory import MemorySource, unit_weights
 from ..steps.model import NotFiniteError
 from ..steps.sampling import are_counts, sample_rows, sample_size, weight_unit
 from ..support.rounds import Round
@@ -28,7 +28,7 @@ def fit_inputs(given: Inputs, options: Options) -> Result:
     X, y, names = given.X, given.y, given.schema.names
     n, d = X.shape
     if given.sample_weight is None:
-        weight, unit, total, present = np.ones(n), 1.0, float(n), n
+        weight, unit, total, present = unit_weights(n), 1.0, float(n), n
     else:
         weight = validation.as_weights(given.sample_weight, n)
         unit = weight_unit(weight)

@@ -153,6 +153,10 @@ def to_matrix(
     values: Any, name: str, names: Sequence[str] | None = None
 ) -> tuple[Any, tuple[str, ...] | None]:
     """The columns as a matrix, and their names if they have any. `names` picks and orders them."""
+    if index_of(values) is not None and values.ndim == 1 and values.dtype == np.float64:
+        label = "" if values.name is None else str(values.name)  # narwhals would take longer
+        if not label or names in (None, (label,)):
+            return values.to_numpy()[:, None], (label,) if label else None
     labels = _float_labels(values)
     if labels and names in (None, labels):
         return _matrix(_float_columns(values), values), labels

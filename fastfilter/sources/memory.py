@@ -44,6 +44,15 @@ def row_blocks(n: int, d: int) -> list[slice]:
     return [slice(n * k // count, n * (k + 1) // count) for k in range(count)]
 
 
+# Enough for any block. Passes read it from the cache, where n ones would come from memory.
+_ONES = frozen(np.ones(BLOCK_CELLS // 3 + 1))
+
+
+def unit_weights(n: int) -> NDArray:
+    """Read-only ones that take no memory."""
+    return _ONES[:n] if n <= len(_ONES) else np.broadcast_to(1.0, n)
+
+
 class MemorySource:
     """One problem, converted a block at a time."""
 
@@ -61,7 +70,8 @@ class MemorySource:
 
     def block(self, rows: slice) -> Block:
         X = frozen(readable(self.X[rows]))
-        return Block(X[None], self.y[None, rows], self.weight[None, rows], self.used[None, rows])
+        weight = self.weight[rows] if self.weight.strides[0] else _ONES[: len(X)]
+        return Block(X[None], self.y[None, rows], weight[None], self.used[None, rows])
 
     def sweep(self, function: Callable[[Block], Any], combine: Callable[[Any, Any], Any]) -> Any:
         blocks = row_blocks(*self.shape)
