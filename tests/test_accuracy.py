@@ -159,6 +159,14 @@ def test_a_lump_among_skewed_columns_does_not_make_the_honest_rows_a_tail(seed):
     assert error(problem) < oracle_error(problem) + 0.05
 
 
+def test_noise_that_fans_out_both_ways_is_not_cut_on_a_slant():
+    for seed in range(30):
+        rng = np.random.default_rng(seed)
+        X = rng.standard_normal((2000, 5))
+        y = rng.standard_normal(2000) * (0.5 + np.abs(X[:, 0]))
+        assert fit(X, y).inliers.mean() > 0.95
+
+
 def test_five_clusters_of_forty_percent_seldom_take_the_fit():
     attack = {"eps": 0.4, "attack": "directions", "leverage": 5, "pull": 50}
     problems = (make_regression(4000, 8, random_state=100 + seed, **attack) for seed in range(50))

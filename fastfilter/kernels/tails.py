@@ -49,8 +49,8 @@ BY_X_BONUS = 1.5
 LARGE_SHARE, LARGE_MARGIN = 0.32, 1.3
 # Half of that, so that a few such groups still leave the honest rows in charge.
 SMALL_SHARE = 0.16
-# Honest rows pull when cut on a slant, and on a rough table they are allowed this much more.
-SLANT_MARGIN = 1.5
+# Honest rows pull when cut on a slant, above all if their noise fans out, so it needs a margin.
+SLANT_MARGIN, ROUGH_SLANT_MARGIN = 1.2, 1.5
 # With less of the residual in it than this, a gap on a slant may only be that between two levels.
 LEAST_SLANT = 0.5
 # A slant that takes more of the variance of x than this may leave a level to its few bad rows.
@@ -88,7 +88,7 @@ def rank_cut(
 ) -> int:
     """What a pull proves, given the limits for Gaussian and for rough tables."""
     if kind == SLANT:
-        if pull <= rough * (1.0 if gaussian else SLANT_MARGIN):
+        if pull <= rough * (SLANT_MARGIN if gaussian else ROUGH_SLANT_MARGIN):
             return NO_CUT
         return SUBTLE if share < LARGE_SHARE else GROSS if gap else NO_CUT
     if kind == DISTANCE and share > DISTANT_SHARE and not gap:
