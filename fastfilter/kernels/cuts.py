@@ -6,7 +6,7 @@ from numpy.typing import NDArray
 
 from .blas import PLAIN, UPPER, dgemv, dtrmv
 from .jit import kernel, subkernel
-from .moments import CUTOFF, KNEE, ROWS, SCALE
+from .moments import CUTOFF, KNEE, ROWS, SCALE, SYMMETRIC
 from .scores import (
     DIRECTION,
     DISTANCE,
@@ -109,7 +109,8 @@ def review_fences(
     """Leave a fence up only for the sake of rows that their residuals alone would let back in.
 
     Those rows must pull the fit. On a rough table they must also belong to a distinct group in
-    x, whose miss is not the rest's own curvature carried on.
+    x, whose miss is not the rest's own curvature carried on. Rough noise alone, which an
+    adversary can add, does not excuse a group in x.
     """
     problems, q, m = columns.shape
     for g in range(problems):
@@ -148,7 +149,7 @@ def review_fences(
                 for earlier in range(number):  # their cuts were the far end of the same tail
                     fences[g, earlier, 2, 0] *= fences[g, earlier, 1, q - 1] == 0.0
             stands &= by_x or n >= SMALL_TABLE
-            if not gaussian[g]:
+            if not (gaussian[g] or (by_x and fit[g, SYMMETRIC])):
                 # The rest's r on t^2 - slope t - level, the part of t^2 that a line cannot fit.
                 slope = (t3 - t1 * t2 / n) / spread
                 level = (t2 - slope * t1) / n

@@ -35,10 +35,10 @@ WEIGHT, SQUARES, EXCESS, TIED, INVALID = range(5)
 SUMS = 5
 # What a step reports, in `fit[g]`: the residual sd; the scale that rows are judged by, which is
 # at least the floor; the size of the step in scales; the largest variance inflation; the
-# total weight; and the effective number of coefficients. Then two settings, in scales: where rows
-# are dropped, and where their influence is capped.
-NOISE, SCALE, FLOOR, STEP, INFLATION, ROWS, TERMS, CUTOFF, KNEE = range(9)
-FACTS = 9
+# total weight; and the effective number of coefficients. Then what the rows look like: whether x is
+# symmetric, and, in scales, where rows are dropped and where their influence is capped.
+NOISE, SCALE, FLOOR, STEP, INFLATION, ROWS, TERMS, SYMMETRIC, CUTOFF, KNEE = range(10)
+FACTS = 10
 
 
 @subkernel

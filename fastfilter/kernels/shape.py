@@ -7,7 +7,7 @@ from numpy.typing import NDArray
 
 from .blas import PLAIN, dgemv
 from .jit import kernel, subkernel
-from .moments import CUTOFF, KNEE, ROWS, SCALE, TERMS
+from .moments import CUTOFF, KNEE, ROWS, SCALE, SYMMETRIC, TERMS
 
 # Gaussian columns with what is left of a subtle attack stay below this root mean square skewness
 # (beyond sampling noise). The public tables that we tried are all above it.
@@ -93,7 +93,8 @@ def look_gaussian(
         lopsided = squared_skew(residual, kept[g]) > noise_skew + 6.0 * 6.0 / n
         uneven = lopsided or fan > FAN_LIMIT + 9.0 / n
         tame = not (rough or uneven or grain[g])
-        gaussian[g] = tame and voters >= CONTINUOUS_SHARE * (p - 1)
+        fit[g, SYMMETRIC] = not rough and voters >= CONTINUOUS_SHARE * (p - 1)
+        gaussian[g] = tame and fit[g, SYMMETRIC] > 0.0
         cutoff = TAME_CUTOFF * (1.0 + FEW_SPARE / max(n - fit[g, TERMS], 1.0))
         fit[g, CUTOFF] = cutoff if tame else ROUGH_CUTOFF
         fit[g, KNEE] = np.inf if tame else ROUGH_KNEE if uneven and not grain[g] else MILD_KNEE
