@@ -2,16 +2,8 @@
 # Install HEAD from a wheel, an sdist and a git URL, each with no extras in a new environment
 # outside the checkout, and fit there.
 set -euo pipefail
-checkout="$(cd "$(dirname "$0")/.." && pwd)"
-python="${PYTHON:-python3}"
-work="$(mktemp -d)"
-trap 'rm -rf "$work"' EXIT
-cd "$work"
-unset PYTHONPATH
-export PIP_DISABLE_PIP_VERSION_CHECK=1
+source "$(dirname "$0")/outside.sh"
 
-mkdir source
-git -C "$checkout" archive HEAD | tar -x -C source
 "$python" -m venv builder
 builder/bin/python -m pip install --quiet build
 builder/bin/python -m build --outdir dist source >build.log 2>&1 || { cat build.log; exit 1; }

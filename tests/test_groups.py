@@ -238,6 +238,22 @@ def test_each_target_equals_its_own_fit(n, missing):
         assert_allclose(result.predict(X)[:, j], own.predict(X))
 
 
+@pytest.mark.parametrize("leverage", [2, 10, 1e7])
+@pytest.mark.parametrize("weighted", [False, True])
+def test_targets_that_share_a_gram_matrix_equal_their_own_fits(leverage, weighted):
+    problem = make_regression(9000, 30, eps=0.1, attack="cloud", leverage=leverage, pull=3)
+    X, rng = problem.X, np.random.default_rng(0)
+    Y = problem.y[:, None] + rng.standard_t(3, (9000, 5)) * [0, 1, 3, 0.1, 0.1]
+    Y[5, 3], Y[7, 4], X[11, 0] = 1e200, np.nan, 1e200
+    keywords = {
+        "missing": "drop",
+        "sample_weight": rng.integers(3, size=9000) if weighted else None,
+    }
+    result = fit(X, Y, **keywords)
+    for j in range(5):
+        assert_same(result, j, fit(X, Y[:, j], **keywords), result.inliers[:, j])
+
+
 def test_targets_keep_their_names_and_order():
     problem = make_regression(100, 2, eps=0.1)
     Y = pd.DataFrame({"sales": problem.y, "cost": -problem.y})

@@ -9,6 +9,7 @@ from ..kernels.moments import CUTOFF
 from ..kernels.units import INVERSE_WILD, WILD_MAGNITUDE
 from ..sources.base import Source, frozen
 from ..steps.model import Model
+from ..steps.sharing import SharedGram
 from ..support.rounds import Round
 from ..support.threads import interruptibly, serial_blas
 from . import auto, least_squares
@@ -34,16 +35,21 @@ class Solution(NamedTuple):
 
 
 def regress(
-    source: Source, rows: NDArray, total: float, whole: bool, settings: Settings
+    source: Source,
+    rows: NDArray,
+    total: float,
+    whole: bool,
+    settings: Settings,
+    shared: SharedGram | None = None,
 ) -> Solution:
     """Fit a source whose weights sum to `total`, searching the sample `rows`.
 
     `whole` says that the sample is the source itself, with each row as often as its weight, so
-    that nothing is left to confirm.
+    that nothing is left to confirm. `shared` is for rows in memory that other targets fit too.
     """
 
     def run() -> Solution:
-        model, rounds = _filter(source, rows, total, whole, settings)
+        model, rounds = _filter(source, rows, total, whole, settings, shared)
         return finish(model, 0, source, rounds)
 
     if source.shape[1] >= LONG_STEP_COLUMNS:
@@ -53,7 +59,12 @@ def regress(
 
 
 def _filter(
-    source: Source, rows: NDArray, total: float, whole: bool, settings: Settings
+    source: Source,
+    rows: NDArray,
+    total: float,
+    whole: bool,
+    settings: Settings,
+    shared: SharedGram | None = None,
 ) -> tuple[Model, list[Round]]:
     eps, fit_intercept, alpha = settings
     X, y = source.take(rows)
@@ -72,7 +83,10 @@ def _filter(
             source.used = np.bincount(rows, state.used[0], source.shape[0])
         else:
             # Where the source can resume from the sample, its Gram matrix is not summed again.
-            fences, resumed = state.fences, source.resume(rows, state.used[0])
+            fences, used = state.fences, state.used[0]
+            resumed = bool(shared and shared.start(model, source, rows[used > 0])) or source.resume(
+                rows, used
+            )
             del state, sample, X  # the sample's arrays are large beside one block
             auto.confirm(model, source, total, alpha, fences, afresh=not resumed)
     return model, rounds

@@ -20,10 +20,11 @@ from ..results.result import NO_ROWS, Result
 from ..sources.memory import MemorySource, unit_weights
 from ..steps.model import NotFiniteError
 from ..steps.sampling import are_counts, sample_rows, sample_size, weight_unit
+from ..steps.sharing import SharedGram
 from ..support.rounds import Round
 
 
-def fit_inputs(given: Inputs, options: Options) -> Result:
+def fit_inputs(given: Inputs, options: Options, shared: SharedGram | None = None) -> Result:
     eps, fit_intercept, alpha, method, covariance, missing, random_state = options
     X, y, names = given.X, given.y, given.schema.names
     n, d = X.shape
@@ -49,8 +50,10 @@ def fit_inputs(given: Inputs, options: Options) -> Result:
                 votes = None if given.sample_weight is None else weight
                 rows = sample_rows(n, votes, sample_size(d), random_state)
                 whole = len(rows) == total and (votes is None or are_counts(votes))
-                solve = wide.regress_in_row_space if wide.is_wide(n, d) else regress
-                solution = solve(source, rows, total, whole, settings)
+                if wide.is_wide(n, d):
+                    solution = wide.regress_in_row_space(source, rows, total, whole, settings)
+                else:
+                    solution = regress(source, rows, total, whole, settings, shared)
             if not math.isfinite(solution.coef.sum() + solution.intercept + solution.scale):
                 raise NotFiniteError
         inliers = source.used > 0 if present == n else (source.used > 0) | (weight == 0)

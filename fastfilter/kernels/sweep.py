@@ -50,7 +50,7 @@ def judge(
     p, m = len(whitener), len(trust)
     suspect, leverage, count = buffer[p, :m], buffer[p + 1], 0.0
     for i in range(m):
-        suspect[i] = (abs(residual[i]) > limit) | ((reach < np.inf) & (used[i] == 0.0))
+        suspect[i] = (abs(residual[i]) > limit) | ((reach < np.inf) & (used[i] <= 0.0))
         trust[i], leverage[i], count = 1.0, 0.0, count + suspect[i]
     if count == 0.0:
         return
@@ -89,7 +89,9 @@ def sweep(
 
     Rows are judged at `cutoff` scales; an infinite cutoff trusts all that are not wild. `beta`
     ends in -1, for y. A row that is not yet in use must also pass the fences: `kernels.cuts`
-    describes them. X is loaded into `all_columns` a tile at a time. If X is empty, they already
+    describes them. A negative `used` marks such a row that `gram` already counts.
+
+    X is loaded into `all_columns` a tile at a time. If X is empty, they already
     hold every row.
     """
     n, q, tile = used.shape[1], all_columns.shape[1], lines.shape[1]
@@ -121,7 +123,7 @@ def sweep(
                     apply_form(fences[g, k, 0], columns, at, 1.0, left)
                     apply_form(fences[g, k, 1], columns, at, 1.0, right)
                     for i in range(m):
-                        trust[i] *= (old[i] != 0.0) | (abs(left[i] * right[i]) < bound)
+                        trust[i] *= (old[i] > 0.0) | (abs(left[i] * right[i]) < bound)
             mass = squares = excess = tied = 0.0
             for i in range(m):
                 trust[i] = full = trust[i] * given[i] * rows[i]
@@ -133,7 +135,7 @@ def sweep(
                 trust[i] *= knee / abs(residual[i]) if abs(residual[i]) > knee else 1.0
             for i in range(m):
                 new = trust[i]
-                trust[i], old[i], residual[i] = new - old[i], new, new * residual[i]
+                trust[i], old[i], residual[i] = new - abs(old[i]), new, new * residual[i]
             total[WEIGHT] += mass
             total[SQUARES] += squares
             total[EXCESS] += excess

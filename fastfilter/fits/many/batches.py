@@ -15,6 +15,7 @@ from ...kernels.moments import INFLATION
 from ...sources.base import frozen
 from ...sources.memory import MemorySource, dense_rows
 from ...steps.sampling import sample_size
+from ...steps.sharing import SharedGram
 from ...support.progress import reporting, stage
 from ...support.threads import parallel_map
 from .problems import Problems
@@ -29,6 +30,8 @@ PADDING = 1.25
 # A problem with this share of all rows would keep one thread busy long after the rest had ended,
 # so it runs by itself and spreads its passes over the cores.
 LARGE_SHARE = 0.3
+# Summing the Gram matrix once takes one more pass, which so many targets and columns repay.
+SHARING_TARGETS, SHARING_COLUMNS = 4, 30
 
 
 class Fits:
@@ -43,6 +46,8 @@ class Fits:
         self.flagged = np.zeros(count, np.intp)
         self.inliers = np.zeros(problems.Y.shape, bool)
         self.errors: dict[int, ValueError] = {}
+        worthwhile = count >= SHARING_TARGETS and problems.X.shape[1] >= SHARING_COLUMNS
+        self.shared = SharedGram() if worthwhile and problems.members is None else None
 
 
 class _Job(NamedTuple):
@@ -60,7 +65,7 @@ def _fit_alone(problems: Problems, fits: Fits, g: int) -> None:
     try:
         # With too few rows, eps=0 is the same fit less the warning, for which the status stands.
         with reporting(False):
-            result = problems.fit(g, eps=0) if too_few else problems.fit(g)
+            result = problems.fit(g, eps=0) if too_few else problems.fit(g, fits.shared)
     except ValueError as error:
         fits.errors[g] = error
         return

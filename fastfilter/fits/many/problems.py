@@ -11,6 +11,7 @@ from ...inputs.reading import Inputs
 from ...inputs.schema import Schema
 from ...results.result import Result
 from ...sources.views import RowSubset
+from ...steps.sharing import SharedGram
 from ..single import fit_inputs
 
 
@@ -47,8 +48,8 @@ class Problems:
         rows = self.rows(g)
         return len(rows) if self.weight is None else int(np.count_nonzero(self.weight[rows]))
 
-    def fit(self, g: int, **changes: Any) -> Result:
-        """Problem g on its own."""
+    def fit(self, g: int, shared: SharedGram | None = None, **changes: Any) -> Result:
+        """Problem g on its own, but for `shared` if it takes every row."""
         everyone, rows, target = self._all_rows(g), self.rows(g), self.target(g)
         if not self.size(g):
             raise ValueError("no rows are left to fit: each has a missing value or zero weight")
@@ -60,4 +61,6 @@ class Problems:
             None if self.index is None else self.index[rows],
             None if len(rows) == len(everyone) else np.isin(everyone, rows),
         )
-        return fit_inputs(inputs, self.options._replace(**changes))
+        return fit_inputs(
+            inputs, self.options._replace(**changes), shared if len(rows) == len(self.Y) else None
+        )
