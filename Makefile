@@ -20,6 +20,7 @@ lowest:
 
 lint: $(VENV)/.has-dev
 	$(RUN) ci/lint.sh
+	$(BIN)/asv check --python=same
 
 bench: $(VENV)/.has-dev
 	$(BIN)/asv machine --yes >/dev/null

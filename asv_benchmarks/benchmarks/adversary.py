@@ -1,6 +1,6 @@
 """The worst error that an adversary who knows the algorithm can find."""
 
-from ..adversary import worst_attack
+from .climb import worst_attack
 from .common import unit
 
 
