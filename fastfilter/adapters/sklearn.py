@@ -12,7 +12,7 @@ from sklearn.utils.validation import check_is_fitted, column_or_1d, validate_dat
 
 from ..api.regression import fit
 from ..inputs import validation
-from ..inputs.reading import complete_rows, read_matrix, read_vector
+from ..inputs.reading import complete_rows, read_vector
 
 # The scorer ignores this share of the rows: as many as the default fit survives.
 TRIMMED = 0.4
@@ -105,9 +105,7 @@ class FilterCovariance(EmpiricalCovariance):
         from ..api.estimates import robust_covariance
 
         checks = {"accept_sparse": False, "ensure_min_samples": 2}
-        X, names = read_matrix(_validate(self, X, reset=True, **checks), allow_missing=False)
-        validation.check_finite(X, "X", names, remedy=validation.FILL_HINT)
-        estimate = robust_covariance(X, eps=self.eps)
+        estimate = robust_covariance(_validate(self, X, reset=True, **checks), eps=self.eps)
         self.location_, self.support_ = estimate.mean, estimate.inliers
         self.covariance_ = np.array(estimate.covariance)
         self.precision_ = _invert(self.covariance_) if self.store_precision else None

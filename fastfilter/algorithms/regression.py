@@ -64,7 +64,7 @@ def _filter(
     total: float,
     whole: bool,
     settings: Settings,
-    shared: SharedGram | None = None,
+    shared: SharedGram | None,
 ) -> tuple[Model, list[Round]]:
     eps, fit_intercept, alpha = settings
     X, y = source.take(rows)
@@ -84,9 +84,8 @@ def _filter(
         else:
             # Where the source can resume from the sample, its Gram matrix is not summed again.
             fences, used = state.fences, state.used[0]
-            resumed = bool(shared and shared.start(model, source, rows[used > 0])) or source.resume(
-                rows, used
-            )
+            counted = shared is not None and shared.start(model, source, rows[used > 0])
+            resumed = counted or source.resume(rows, used)
             del state, sample, X  # the sample's arrays are large beside one block
             auto.confirm(model, source, total, alpha, fences, afresh=not resumed)
     return model, rounds

@@ -56,8 +56,7 @@ def _witness_rows(inliers: NDArray, d: int) -> NDArray | slice:
     room = int(min(max(least, n * d * WITNESS_SHARE), most)) // d + 1
     if n <= room:
         return slice(None)
-    step = (n - np.count_nonzero(inliers)) // room + 1
-    flagged = (~inliers[::step]).nonzero()[0] * step
+    flagged = (~inliers).nonzero()[0]
     spaced = np.arange(0, n, -(-n // min(SPACED_ROWS, room)))
     return np.concatenate([flagged[:: len(flagged) // room + 1], spaced])
 

@@ -38,7 +38,7 @@ def read_rows(X: Any, schema: Schema, d: int) -> Any:
 def predict(X: Any, coef: NDArray, intercept: float, schema: Schema) -> NDArray:
     n, d = X.shape
     with np.errstate(invalid="ignore", over="ignore"):
-        if getattr(X, "dtype", None) is np.dtype(np.float64) or n == 0:
+        if getattr(X, "dtype", None) == np.float64 or n == 0:
             fitted = X @ coef
         else:  # matmul would convert all of X at once
             parts = parallel_map(lambda rows: readable(X[rows]) @ coef, row_blocks(n, d))

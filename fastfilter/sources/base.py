@@ -5,6 +5,9 @@ from typing import Any, NamedTuple, Protocol
 
 from numpy.typing import NDArray
 
+# Columns that start a power of two apart would compete for the same places in the cache.
+PADDING = 8
+
 
 class Block(NamedTuple):
     """Dense float64 rows, with a leading axis of problems."""

@@ -6,8 +6,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-# Columns that start a power of two apart would compete for the same places in the cache.
-PADDING = 8
+from .base import PADDING
 
 
 class RowSubset:

@@ -22,13 +22,11 @@ from ..kernels.moments import (
 )
 from ..kernels.sweep import LINES, sweep
 from ..kernels.units import CENTRE, INVERSE_SPREAD, PENALTY, UNITS, measure_units, pick_pilot
-from ..sources.base import Block, Source, frozen
+from ..sources.base import PADDING, Block, Source, frozen
 from ..support.threads import stop_if_abandoned
 
 # Rows that fix the units. Their medians are within a tenth of a spread, and they sort quickly.
 PILOT_ROWS = 256
-# Lines that start a power of two apart would compete for the same places in the cache.
-TILE_PADDING = 8
 # A downdate that shrinks a diagonal entry this much has cost half its digits.
 CANCELLATION = 1e-7
 # Rows are judged under a penalty of at most this times d^2 / (n - d), in robust units. With none,
@@ -58,7 +56,7 @@ class Rule(NamedTuple):
 
 def scratch(d: int) -> tuple[NDArray, NDArray, NDArray]:
     """A tile of columns, a buffer for [1, x] and three more lines, and the lines of a sweep."""
-    slab = np.empty((2 * d + 6, TILE_ROWS + TILE_PADDING))
+    slab = np.empty((2 * d + 6, TILE_ROWS + PADDING))
     return slab[None, : d + 2], slab[d + 2 :], np.empty((LINES, TILE_ROWS))
 
 
