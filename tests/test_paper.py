@@ -78,8 +78,13 @@ def test_mean_and_covariance_errors_are_within_the_rate(leverage, eps):
         assert_array_equal(dropped, np.flatnonzero(~result.inliers))
 
 
+def filtered(result):
+    """The share of rows that the filters cut. The centring step is tested apart."""
+    return sum(len(cut.rows) for cut in result.rounds if cut.test != "centre") / len(result.inliers)
+
+
 def shifted_labels(X, noise, side):
-    """Both ways, which moves no median."""
+    """Both ways, which moves no intercept."""
     noise[: len(side)] += 8 * side
     X[: len(side)] = 0
     return X, noise
@@ -101,7 +106,7 @@ def aligned_residuals(X, noise, side):
 
 
 def loud_where_far(X, noise, side):
-    """The same swap with random signs, which moves no median either."""
+    """The same swap with random signs, which moves no slope."""
     far = np.argsort(-np.abs(X[:, 0]))[: len(side) // 2]
     X, noise = aligned_residuals(X, noise, side)
     noise[far] *= side[: len(far)]
@@ -141,10 +146,10 @@ def test_each_filter_has_an_attack_that_only_it_catches(
     monkeypatch, module, proposal, method, attack, d
 ):
     X, y = attack(*standard(d=d))
-    assert regress(method, X, y, np.eye(d), eps=0.2).inliers.mean() < 0.97
+    assert filtered(regress(method, X, y, np.eye(d), eps=0.2)) > 0.03
     others = tuple(other for other in module.PROPOSALS if other is not proposal)
     monkeypatch.setattr(module, "PROPOSALS", others)
-    assert regress(method, X, y, np.eye(d), eps=0.2).inliers.mean() > 0.995
+    assert filtered(regress(method, X, y, np.eye(d), eps=0.2)) < 0.005
 
 
 def long_rows(X, side):
@@ -179,10 +184,10 @@ def test_each_mean_filter_has_an_attack_that_only_it_catches(
 ):
     X, _, side = standard(d=150)
     X, S = attack(X, side), np.eye(150) if filters == "KNOWN_COVARIANCE" else None
-    assert robust_mean(X, covariance=S).inliers.mean() < 0.97
+    assert filtered(robust_mean(X, covariance=S)) > 0.03
     others = tuple(other for other in getattr(mean, filters) if other is not proposal)
     monkeypatch.setattr(mean, filters, others)
-    assert robust_mean(X, covariance=S).inliers.mean() > 0.995
+    assert filtered(robust_mean(X, covariance=S)) < 0.005
 
 
 def test_a_group_that_drags_the_fit_onto_itself_is_cut_by_x():

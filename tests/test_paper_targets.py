@@ -5,13 +5,11 @@ import math
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose
-from scipy.stats import chi2, norm
 
 from asv_benchmarks.paper import attacks
 from asv_benchmarks.paper.experiments import rate
 from fastfilter import fit, robust_covariance, robust_mean
 from fastfilter.algorithms import covariance, mean, residual
-from fastfilter.steps import balance, loop, pursuit
 
 pytestmark = pytest.mark.filterwarnings("error")
 
@@ -65,46 +63,64 @@ def test_regression_target(clean, rng, eps, S):
     assert max(slope_error(p, eps, S) for p in problems) < 2 * rate(eps) + noise(COLUMNS + 1)
 
 
-def test_targets_hold_against_attacks_on_the_median(clean, rng):
-    for name, X in attacks.on_median(clean.X, 0.1, rng):
+def test_mean_target_against_attacks_on_the_centre(clean, rng):
+    for name, X in attacks.on_central_mean(clean.X, 0.1, rng):
         assert mean_error(X) < 0.3 + noise(COLUMNS), name
-    for name, p in attacks.on_median_slope(clean, 0.1, rng):
-        assert slope_error(p) < 2 * rate(0.1) + noise(COLUMNS + 1), name
 
 
-def test_only_the_median_sees_a_moved_tail(monkeypatch, clean, rng):
-    X = dict(attacks.on_median(clean.X, 0.1, rng))["mirror 0 0.3"]
-    assert [cut.test for cut in robust_mean(X, covariance=IDENTITY).rounds] == ["median"]
-    monkeypatch.setattr(mean, "gap", None)
+def test_covariance_target_against_attacks_on_the_centre(clean, rng):
+    for name, X in attacks.on_central_covariance(clean.X, 0.1, rng):
+        assert covariance_error(X) < 3 * rate(0.1) + noise(COLUMNS * (COLUMNS + 1)), name
+
+
+@pytest.mark.parametrize("S", [IDENTITY, None], ids=["main", "unknown"])
+def test_regression_target_against_attacks_on_the_centre(clean, rng, S):
+    for name, p in attacks.on_central_line(clean, 0.1, rng):
+        assert slope_error(p, S=S) < 2 * rate(0.1) + noise(COLUMNS + 1), name
+
+
+def test_attacks_replace_at_most_eps_of_the_rows(clean, rng):
+    for sweep in (attacks.on_central_mean, attacks.on_central_covariance):
+        for name, X in sweep(clean.X, 0.05, rng):
+            assert 0 < (clean.X != X).any(1).mean() <= 0.05, name
+    for name, p in attacks.on_central_line(clean, 0.05, rng):
+        assert 0 < ((p.X != clean.X).any(1) | (p.y != clean.y)).mean() <= 0.05, name
+
+
+def test_only_centring_sees_a_moved_tail(monkeypatch, clean, rng):
+    X = dict(attacks.on_central_mean(clean.X, 0.1, rng))["mirror 0 0.3"]
+    result = robust_mean(X, covariance=IDENTITY)
+    assert [cut.test for cut in result.rounds] == ["centre"]
+    assert np.linalg.norm(result.mean) < 0.15
+    assert_allclose(result.mean, X[result.inliers].mean(0), atol=1e-12)
+    monkeypatch.setattr(mean, "gaps", None)
     assert mean_error(X) > 0.35
 
 
-def test_only_the_quartile_sees_a_group_of_gaussian_kurtosis(monkeypatch, clean, rng):
-    X = dict(attacks.on_quartile(clean.X, 0.1, rng))["blurred 0 2.8"]
-    assert covariance_error(X) < 0.6
-    monkeypatch.setattr(covariance, "gap", None)
+def test_only_centring_sees_a_group_of_gaussian_kurtosis(monkeypatch, clean, rng):
+    X = dict(attacks.on_central_covariance(clean.X, 0.1, rng))["blurred 0 2.8"]
+    assert covariance_error(X) < 0.4
+    monkeypatch.setattr(covariance, "gaps", None)
     assert covariance_error(X) > 0.75
 
 
-def test_only_the_median_slope_sees_mirrored_residuals(monkeypatch, clean, rng):
-    p = dict(attacks.on_median_slope(clean, 0.1, rng))["mirror 0 0.6"]
+def test_only_centring_sees_mirrored_residuals(monkeypatch, clean, rng):
+    p = dict(attacks.on_central_line(clean, 0.1, rng))["mirror 0 0.6"]
     result = fit(p.X, p.y, method="residual", covariance=IDENTITY)
-    assert [cut.test for cut in result.rounds] == ["median"]
+    assert [cut.test for cut in result.rounds] == ["centre"]
     weighted = fit(p.X, p.y, eps=0, sample_weight=result.weights)
     assert_allclose(result.coef, weighted.coef, rtol=1e-9)
-    monkeypatch.setattr(residual, "gap", None)
-    assert slope_error(p) > p.error(result.coef, result.intercept) + 0.05
+    monkeypatch.setattr(residual, "gaps", None)
+    assert slope_error(p) > p.error(result.coef, result.intercept) + 0.1
 
 
-def test_a_lump_is_cut_before_it_misleads_the_median(monkeypatch, clean, rng):
-    p = dict(attacks.on_median_slope(clean, 0.1, rng))["pile 1 1.5 2 0"]
-    assert slope_error(p) < 0.35
-    monkeypatch.setattr(loop, "lump", lambda kept, gap: None)
-    assert slope_error(p) > 0.45
+def test_an_overstated_eps_costs_little(clean, rng):
+    X = dict(attacks.on_central_covariance(clean.X, 0.02, rng))["blurred 0 3"]
+    assert covariance_error(X, eps=0.2) < 3 * rate(0.02)
 
 
-@pytest.mark.parametrize("n, d", [(100, 1), (600, 3), (5000, 10)])
-def test_the_median_step_leaves_clean_rows(rng, n, d):
+@pytest.mark.parametrize("n, d", [(100, 1), (1000, 3), (1200, 30), (5000, 10)])
+def test_centring_leaves_clean_rows(rng, n, d):
     dropped = []
     for _ in range(20):
         X, y, S = rng.normal(size=(n, d)), rng.normal(size=n), np.eye(d)
@@ -113,18 +129,6 @@ def test_the_median_step_leaves_clean_rows(rng, n, d):
     assert np.mean(dropped) < 0.002
 
 
-def test_constants_match_quadrature():
-    t = norm.ppf((np.arange(200_000) + 0.5) / 200_000)
-    sign, slope, _ = pursuit.LOPSIDED.terms(t)
-    core, _, curvature = pursuit.PEAKED.terms(t)
-    q = chi2.ppf(covariance.QUANTILE, 1)
-    quantile_variance = covariance.QUANTILE * (1 - covariance.QUANTILE) / (q * chi2.pdf(q, 1)) ** 2
-    for constant, value in [
-        (balance.MEAN_SLOPE, slope.mean()),
-        (pursuit.LOPSIDED.noise, math.sqrt(sign.var() - slope.mean() ** 2)),
-        (pursuit.TILTED.noise, math.sqrt(sign.var() ** 2 - slope.mean() ** 4)),
-        (pursuit.PEAKED.noise, math.sqrt(core.var() - curvature.mean() ** 2 / 2)),
-        (covariance.GAUSSIAN_QUANTILE, q),
-        (covariance.GAP_NOISE, math.sqrt(quantile_variance - 2)),
-    ]:
-        assert constant == pytest.approx(value, rel=0.02)
+def test_centring_leaves_rows_that_no_gaussian_is_near(rng):
+    X = (rng.random((ROWS, 3)) < 0.4) + 0.0
+    assert robust_mean(X, covariance=0.24 * np.eye(3)).inliers.all()

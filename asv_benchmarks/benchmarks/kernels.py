@@ -15,7 +15,7 @@ from .common import make_problem, unit
 DEFAULT = ["pick_pilot", "measure_units", "prepare", "find_lumps", "sweep", "solve"]
 DEFAULT += ["look_gaussian", "whiten", "find_directions", "score_rows", "search_tails", "cut"]
 DEFAULT += ["review_fences"]
-PAPER = ["score_forms", "weighted_gram", "heaviest_tail", "extend_basis"]
+PAPER = ["score_forms", "weighted_gram", "heaviest_tail", "extend_basis", "count_cells", "look_up"]
 REPEATS = 7
 
 

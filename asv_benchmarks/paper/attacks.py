@@ -27,8 +27,9 @@ REGRESSION = (
 Y_ONLY = ("label_shift", "second_population", "sign_flip")
 # Where bad rows sit along v, for the mean and the covariance.
 DISTANCES = (0, 1, 1.5, 1.75, 2, 2.25, 2.5, 2.75, 2.9, 3, 3.25, 3.5, 4, 6, 30)
-# The sd of a pile of bad rows: from a point to one that is too thin to be cut as a lump.
-BLURS = (0, 0.15, 0.25, 0.35, 0.5)
+# The sd of a pile of bad rows: from a point to one that is hard to tell from honest rows.
+BLURS = (0, 0.15, 0.25, 0.35, 0.5, 0.75)
+PARTS = ("outer", "inner")
 
 
 def direction(d: int) -> NDArray:
@@ -99,14 +100,52 @@ def _across(d: int, count: int) -> NDArray:
     return np.linalg.svd(direction(d)[None])[2][1 : count + 1]
 
 
-def on_median(X: NDArray, eps: float, rng: np.random.Generator) -> Iterator[tuple[str, NDArray]]:
-    """Adaptive attacks on the mean that aim at the search for directions, and at the median."""
+def _towards(ratio: NDArray, eps: float, part: str, rng: np.random.Generator) -> NDArray:
+    """Rows to overwrite and rows to copy, so that the density is multiplied by `ratio`.
+
+    If that takes more than eps, only the "outer" part, where the ratio is furthest from 1, is
+    changed, or only the "inner" one. With half of the change made, the two laws fit equally well.
+    """
+    picks, count = [], round(eps * len(ratio))
+    for change in (1 - ratio, ratio - 1):
+        rows = np.flatnonzero(change > 0)
+        rows = rows[np.argsort(change[rows] * (-1 if part == "outer" else 1))]
+        total = change[rows].cumsum()
+        marks = (np.arange(count) + rng.random()) * min(total[-1] / count, 1)
+        picks.append(rng.permutation(rows[np.searchsorted(total, marks)]))
+    return np.array(picks)
+
+
+def _copied(X: NDArray, W: NDArray, rows: NDArray, donors: NDArray) -> NDArray:
+    """These rows take their donors' places along the orthonormal rows of W."""
+    bad = X.copy()
+    bad[rows] += (X[donors] - X[rows]) @ W.T @ W
+    return bad
+
+
+def _shift_ratio(T: NDArray, shift: NDArray) -> NDArray:
+    return np.exp(T @ shift - shift @ shift / 2)
+
+
+def on_central_mean(
+    X: NDArray, eps: float, rng: np.random.Generator
+) -> Iterator[tuple[str, NDArray]]:
+    """Adaptive attacks on the mean that aim at the search for directions, and at the centre."""
     d, v = X.shape[1], direction(X.shape[1])
     t = X @ v
     for skip in (0, 0.003, 0.01, 0.02, 0.04):  # one of these has no skew and no excess variance
         rows = _band(t, eps, skip)
         for shift in (0, eps, 3 * eps):
             yield f"mirror {skip} {shift:.2g}", _moved(X, rows, shift - t[rows])
+    for size in (2.5, 3.5, 4.25, 5, 6, 8):  # part of the way to another Gaussian
+        for part in PARTS:
+            picks = _towards(_shift_ratio(X, size * eps * v), eps, part, rng)
+            yield f"halfway {size} {part}", _copied(X, v[None], *picks)
+    W = np.vstack([v, _across(d, 1)])
+    for size in (4, 5, 6):  # as near to two other Gaussians as to the honest one
+        corners = size * eps * np.array([[0, 0], [0.75**0.5, 0.5], [0.75**0.5, -0.5]]) @ W
+        ratio = np.median([_shift_ratio(X, corner) for corner in corners], axis=0)
+        yield f"triangle {size}", _copied(X, W, *_towards(ratio, eps, "outer", rng))
     rows = _band(t, eps, 0)
     mirrored = _moved(X, rows, -t[rows])
     for factor in (0.7, 0.8, 0.9):  # shorter in the other columns, to cancel the mean of z |z|^2
@@ -125,7 +164,7 @@ def on_median(X: NDArray, eps: float, rng: np.random.Generator) -> Iterator[tupl
             part = _band(bad @ w, eps / len(W), 0)
             bad[part] -= 2 * np.outer(bad[part] @ w, w)
         yield f"split {len(W)}", bad
-        for skip in (0, 0.2):  # a pile just past the centre moves many medians, and few means
+        for skip in (0, 0.2):  # a pile just past the centre is hard to see in any one direction
             part = _band(X @ W.sum(0), eps, skip)
             for place in (3 * eps, 0.5, 0.7, 1):
                 for blur in BLURS:
@@ -134,8 +173,10 @@ def on_median(X: NDArray, eps: float, rng: np.random.Generator) -> Iterator[tupl
                     yield f"pile {len(W)} {skip} {place:.2g} {blur}", bad
 
 
-def on_quartile(X: NDArray, eps: float, rng: np.random.Generator) -> Iterator[tuple[str, NDArray]]:
-    """Adaptive attacks on the covariance that aim at the search, and at the quantile."""
+def on_central_covariance(
+    X: NDArray, eps: float, rng: np.random.Generator
+) -> Iterator[tuple[str, NDArray]]:
+    """Adaptive attacks on the covariance that aim at the search, and at the centre."""
     d, v = X.shape[1], direction(X.shape[1])
     t = X @ v
     for skip in (0, 0.3, 0.6):
@@ -147,6 +188,15 @@ def on_quartile(X: NDArray, eps: float, rng: np.random.Generator) -> Iterator[tu
             bad = X.copy()  # shorter in the other columns, to mislead the starts
             bad[rows] *= 0.85
             yield f"short {skip} {distance}", _moved(bad, rows, side * distance)
+    for count in (0, 1, 3):  # part of the way to another Gaussian
+        W = np.vstack([v, _across(d, count)])
+        squares = ((X @ W.T) ** 2).sum(1)
+        for size in (-9, -6, 5, 7, 9):
+            variance = np.exp(size * eps / len(W) ** 0.5)
+            ratio = np.exp(squares * (1 - 1 / variance) / 2) / variance ** (len(W) / 2)
+            for part in PARTS:
+                picks = _towards(ratio, eps, part, rng)
+                yield f"halfway {len(W)} {size} {part}", _copied(X, W, *picks)
     for count in (1, 2, 4):
         W = np.vstack([v, _across(d, count)])
         T = X @ W.T
@@ -158,10 +208,10 @@ def on_quartile(X: NDArray, eps: float, rng: np.random.Generator) -> Iterator[tu
             yield f"shell {len(W)} {radius}", bad
 
 
-def on_median_slope(
+def on_central_line(
     clean: Problem, eps: float, rng: np.random.Generator
 ) -> Iterator[tuple[str, Problem]]:
-    """Adaptive attacks on regression that keep the law of x, or aim at the median step."""
+    """Adaptive attacks on regression that keep the law of x, or aim at the centring step."""
     X, v = clean.X, direction(clean.X.shape[1])
     t, r = X @ v, clean.y - X @ clean.coef
 
@@ -175,6 +225,12 @@ def on_median_slope(
         rows = _band(r * lever, eps, 0)
         for tilt in (0, 3 * eps, 6 * eps, 10 * eps):  # mirror the residuals in a tilted plane
             yield f"mirror {level} {tilt:.2g}", problem(X, rows, tilt * lever[rows] - r[rows])
+        for size in (3.5, 5, 6.5, 8):  # part of the way to another line
+            line = size * eps * lever
+            for part in PARTS:
+                victims, donors = _towards(np.exp(r * line - line**2 / 2), eps, part, rng)
+                bad = _copied(X, v[None], victims, donors)
+                yield f"halfway {level} {size} {part}", problem(bad, victims, r[donors])
         for pull in (1.5, 2, 2.5):
             yield f"signs {level} {pull}", problem(X, rows, pull * np.sign(lever[rows]))
     rows = _band(r * (1 + t), eps, 0)

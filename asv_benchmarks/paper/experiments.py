@@ -21,8 +21,6 @@ Method = Callable[[NDArray, NDArray, float], rivals.Fit]
 COLUMNS = 10
 # Sampling error, 0.02, is then below the floor at every eps but the smallest.
 ROWS = 20_000
-# The targets are checked on more rows: twice d / eps^2 at their smallest eps.
-TARGET_ROWS = 50_000
 EPS = (0.01, 0.02, 0.05, 0.1, 0.2)
 TARGET_EPS = (0.02, 0.05, 0.1)
 SIZES = (1, 3, 10, 30, 100, 300, 1000)
@@ -60,6 +58,11 @@ METHODS: dict[str, Method] = {
 
 def rate(eps: float) -> float:
     return eps * math.log(1 / eps)
+
+
+def target_rows(eps: float) -> int:
+    """The theorems ask for a multiple of d / eps^2 rows, and of d^2 / eps^2 for a covariance."""
+    return max(50_000, round(COLUMNS**2 / eps**2))
 
 
 def _errors(
@@ -138,23 +141,25 @@ def hard_instance(rng: Generator) -> dict[int, list[float]]:
 
 def targets(rng: Generator, eps: float, adaptive: bool) -> dict[str, float]:
     """The worst error of each call, in the unit of its target."""
-    clean, seed = attacks.honest(TARGET_ROWS, COLUMNS, 1.0, rng), int(rng.integers(1 << 32))
+    clean, seed = attacks.honest(target_rows(eps), COLUMNS, 1.0, rng), int(rng.integers(1 << 32))
     X, identity = clean.X, np.eye(COLUMNS)
 
     def aimed(sweep: Callable, rows: NDArray | Problem) -> Iterable:
-        """The attacks on the median step, which all pick their rows."""
+        """The attacks on the centring step, which all pick their rows."""
         return (bad for _, bad in sweep(rows, eps, np.random.default_rng(seed))) if adaptive else ()
 
     def regression(name: str, sweep: Iterable) -> float:
         method = METHODS[name]
-        more = (p.error(*method(p.X, p.y, eps)) for p in aimed(attacks.on_median_slope, clean))
+        more = (p.error(*method(p.X, p.y, eps)) for p in aimed(attacks.on_central_line, clean))
         return max(chain(_errors(method, clean, eps, sweep, adaptive, seed), more)) / rate(eps)
 
     means = (
         fastfilter.robust_mean(bad, eps=eps, covariance=identity).mean
-        for bad in chain(attacks.on_mean(X, eps, adaptive, rng), aimed(attacks.on_median, X))
+        for bad in chain(attacks.on_mean(X, eps, adaptive, rng), aimed(attacks.on_central_mean, X))
     )
-    sweep = chain(attacks.on_covariance(X, eps, adaptive, rng), aimed(attacks.on_quartile, X))
+    sweep = chain(
+        attacks.on_covariance(X, eps, adaptive, rng), aimed(attacks.on_central_covariance, X)
+    )
     gaps = (fastfilter.robust_covariance(bad, eps=eps).covariance - identity for bad in sweep)
     return {
         MAIN: regression(MAIN, attacks.REGRESSION),

@@ -55,7 +55,7 @@ def targets(worst: dict[tuple[bool, float], dict[str, float]]) -> str:
 
     def cell(name: str, eps: float, value: float) -> str:
         multiple, unit, values = TARGETS[name]
-        noise = math.sqrt(values / ex.TARGET_ROWS) / (eps if unit == "eps" else ex.rate(eps))
+        noise = math.sqrt(values / ex.target_rows(eps)) / (eps if unit == "eps" else ex.rate(eps))
         return f"{value:.2f}" if value <= multiple + noise else f"**{value:.2f}**"
 
     header = [f"{'Adaptive' if adaptive else 'Blind'} {eps}" for adaptive, eps in worst]

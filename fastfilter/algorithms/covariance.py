@@ -7,7 +7,7 @@ larger, cut the tail of that score and repeat. The d^2 x d^2 matrix is applied, 
 The mean is unknown too, so each z leads with a 1. The score then has a linear term, and sees a
 group on one side by its skew.
 
-Ours: last, where a variance is larger than the quartiles imply, trim until they agree.
+Ours: last, where the rows are not Gaussian, trim to the central covariance.
 """
 
 import math
@@ -15,8 +15,9 @@ import math
 import numpy as np
 from numpy.typing import NDArray
 
-from ..steps import laws, pursuit
-from ..steps.balance import Gap
+from ..steps import laws
+from ..steps.balance import Gap, planes
+from ..steps.centre import PARAMETERS, moments
 from ..steps.eigen import top_eigenpair
 from ..steps.kept import Kept
 from ..steps.loop import Suspicion
@@ -28,13 +29,6 @@ MAX_COLUMNS = 2000
 GAUSSIAN_VARIANCE = 2.0
 # Squares of z'Mz have heavy tails, so the edge is allowed twice the usual noise.
 EDGE_SD = 2 * laws.EDGE_SD
-# A variance is read at this quantile of the squares. Its worst bias is the median's, and rows
-# piled at the centre, which lower the median in every direction at once, move it far less.
-QUANTILE = 0.75
-# That quantile of chi-square with one degree of freedom.
-GAUSSIAN_QUANTILE = 1.3233036969314664
-# The sd of the gap between the two variances, times sqrt(n), from their influence functions.
-GAP_NOISE = 1.16
 
 
 def top_form(kept: Kept) -> tuple[float, NDArray]:
@@ -68,13 +62,15 @@ def fourth_moment(kept: Kept) -> Suspicion | None:
     return Suspicion("fourth moment", scores, null, direction, (value, limit))
 
 
-def gap(kept: Kept) -> Gap | None:
-    """A Gaussian's variance, here 1, is also given by any quantile of its squares."""
-    if (v := pursuit.direction(kept, pursuit.PEAKED)) is None:
-        return None
-    squares, rank = kept.project(v) ** 2, int(QUANTILE * len(kept))
-    variance = np.partition(squares, rank)[rank] / GAUSSIAN_QUANTILE
-    return Gap((1 - variance) / GAP_NOISE, squares - variance, kept.user_direction(v))
+def gaps(kept: Kept) -> list[Gap]:
+    """Variances are only lowered: to raise one by eps would cost more than eps n honest rows."""
+    found = []
+    for T, theta, v in planes(kept, PARAMETERS):
+        mean, root = moments(theta, len(T))
+        axes, sd, _ = np.linalg.svd(root)
+        scores = (axes / sd).T @ (T - mean[:, None])
+        found.append(Gap(np.vstack([scores, (scores[sd < 1] ** 2 - 1) / math.sqrt(2)]), v))
+    return found
 
 
 PROPOSALS = (extreme_cell, distance, fourth_moment)

@@ -4,7 +4,7 @@ Take the sample mean and covariance. If the top eigenvalue is no larger than hon
 return the mean. Otherwise project on the top eigenvector, drop the tail that is too heavy to be
 honest, and repeat.
 
-Ours, for a known covariance: last, where the rows are lopsided, trim until the mean is the median.
+Ours, for a known covariance: last, where the rows are not Gaussian, trim to the central mean.
 """
 
 import math
@@ -12,8 +12,9 @@ import math
 import numpy as np
 from numpy.typing import NDArray
 
-from ..steps import laws, pursuit
-from ..steps.balance import Gap, crowded_plane, median_gap
+from ..steps import laws
+from ..steps.balance import Gap, planes
+from ..steps.centre import LEVEL, MEAN, moments
 from ..steps.kept import Kept
 from ..steps.loop import Suspicion
 from ..steps.pruning import distance, lengths
@@ -39,12 +40,10 @@ def variance(kept: Kept) -> Suspicion | None:
     )
 
 
-def gap(kept: Kept) -> Gap | None:
-    """Gaussian rows have their median at their mean in every direction."""
-    if (v := pursuit.direction(kept, pursuit.LOPSIDED)) is None:
-        return None
-    t = kept.project(v)
-    return median_gap(t, 1.0, kept.user_direction(v), crowded_plane(kept, v, t))
+def gaps(kept: Kept) -> list[Gap]:
+    """The covariance is known, so only the mean is sought."""
+    found = planes(kept, [MEAN, LEVEL])
+    return [Gap(T - moments(theta, len(T))[0][:, None], v) for T, theta, v in found]
 
 
 def _robust_variance(deviations: NDArray, eps: float) -> float:

@@ -36,7 +36,7 @@ def regress_paper(
     elif method == "yx":
         run_filter(kept, yx.PROPOSALS)
     else:
-        run_filter(kept, residual.PROPOSALS, residual.gap)
+        run_filter(kept, residual.PROPOSALS, residual.gaps)
 
     kept.refit()  # a second step from the same rows has none of the first one's rounding
     if method == "yx":

@@ -5,16 +5,18 @@ covariance. Filter r. Then filter r x, whose sample mean is 0, leaving rows with
 its covariance. If any filter drops rows, refit and start again. If none does, least squares is the
 answer, and its error does not depend on the size of beta. For the intercept, x leads with a 1.
 
-Ours: last, where the signs of r and x agree too often, trim until the slope is the median slope.
+Ours: last, where r given x is not Gaussian, trim to the central line.
 """
 
 import math
 
 import numpy as np
+from numpy.typing import NDArray
 
 from ..kernels.moments import FLOOR
 from ..steps import laws, pursuit
-from ..steps.balance import Gap, median_gap
+from ..steps.balance import Gap
+from ..steps.centre import LEVEL, MEAN, NOISE, SD, SLOPE, central_gaussian
 from ..steps.kept import Kept
 from ..steps.loop import Suspicion
 from ..steps.pruning import distance, gaussian_tail
@@ -51,19 +53,26 @@ def residual_times_x(kept: Kept) -> Suspicion | None:
     return Suspicion("residual times x", scores, null, direction, (value, limit))
 
 
-def gap(kept: Kept) -> Gap | None:
-    """The sign of an honest residual says nothing about the sign of any t = level + z.slopes."""
+def gaps(kept: Kept) -> list[Gap]:
+    """In the plane of r and each t = z.v, least squares has a level and a slope of 0."""
     r = kept.residuals()
     scale = math.sqrt(r @ r / len(r))
     if scale <= kept.model.fit[0, FLOOR]:
-        return None  # the fit is exact
-    r = r / scale
-    if (v := pursuit.direction(kept, pursuit.TILTED, r)) is None:
-        return None
-    level, slopes = v[0], v[1:]
-    t = kept.project(slopes)
-    plane = (r, t / t.std()) if t.any() else None
-    return median_gap(r, level + t, kept.user_direction(slopes), plane)
+        return []  # the fit is exact
+    if not len(directions := pursuit.directions(kept, r / scale)):
+        return []
+    r = kept.linear(-kept.model.beta[0] / scale, cut_too=True)
+    errors, levers = r[kept.index], list[tuple[NDArray, NDArray]]()
+    for v in directions:
+        t = kept.project(v, cut_too=True)
+        theta = central_gaussian(np.array([t, r]), [SLOPE, LEVEL, NOISE, MEAN, SD], kept.eps)
+        if theta is not None:
+            errors -= theta[SLOPE] * t[kept.index]
+            if not levers:  # the intercept is read in the first plane
+                errors -= theta[LEVEL]
+                levers.append((np.ones(len(kept)), v))
+            levers.append((t[kept.index], v))
+    return [Gap(errors * lever[None], kept.user_direction(v)) for lever, v in levers]
 
 
 # x goes first: a far group that has dragged the fit onto itself makes honest residuals look large.

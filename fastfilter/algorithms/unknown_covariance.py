@@ -11,4 +11,4 @@ from . import covariance, residual
 def filter_rows(kept: Kept) -> None:
     if run_filter(kept, covariance.PROPOSALS):
         kept.fix_whitener()
-        run_filter(kept, residual.PROPOSALS, residual.gap)
+        run_filter(kept, residual.PROPOSALS, residual.gaps)

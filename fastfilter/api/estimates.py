@@ -71,7 +71,7 @@ def robust_mean(
         kept.keep_user_units()
         run_filter(kept, mean_filter.BOUNDED_COVARIANCE)
     else:
-        run_filter(kept, mean_filter.KNOWN_COVARIANCE, mean_filter.gap)
+        run_filter(kept, mean_filter.KNOWN_COVARIANCE, mean_filter.gaps)
     return MeanResult(kept.user_mean(), *_verdict(kept))
 
 
@@ -91,7 +91,7 @@ def robust_covariance(
         random_state: Seeds the starts and samples of the searches for directions.
     """
     kept = _read(X, eps, None, covariance_filter.MAX_COLUMNS, random_state)
-    run_filter(kept, covariance_filter.PROPOSALS, covariance_filter.gap)
+    run_filter(kept, covariance_filter.PROPOSALS, covariance_filter.gaps)
     with np.errstate(over="ignore", divide="ignore", invalid="ignore"):
         covariance = kept.user_covariance()
     if not np.isfinite(covariance).all():

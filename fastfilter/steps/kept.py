@@ -38,7 +38,7 @@ def _symmetric(lower: NDArray) -> NDArray:
 class Kept:
     """x is in the model's robust units, and z = (x - mean) @ whitener.
 
-    Scores have one value for each kept row.
+    Scores have one value for each kept row, or with `cut_too` for each row.
 
     Attributes:
         index: The numbers of the kept rows.
@@ -133,9 +133,9 @@ class Kept:
         lift[0, 0], lift[0, 1:], lift[1:-1, 1:] = 1.0, -self.mean @ self.whitener, self.whitener
         return lift
 
-    def linear(self, form: NDArray) -> NDArray:
+    def linear(self, form: NDArray, cut_too: bool = False) -> NDArray:
         """A linear form of each row [1, x, y]."""
-        return self._scores(forms.LINEAR, form[None])
+        return self._scores(forms.LINEAR, form[None], cut_too)
 
     def residuals(self) -> NDArray:
         """Of least squares. One pass serves every test of a round, so they are read-only."""
@@ -154,9 +154,9 @@ class Kept:
         x *= self.inverse_spread
         return x @ self.whitener
 
-    def project(self, v: NDArray) -> NDArray:
+    def project(self, v: NDArray, cut_too: bool = False) -> NDArray:
         """z.v"""
-        return self.linear(self._lift()[:, 1:] @ v)
+        return self.linear(self._lift()[:, 1:] @ v, cut_too)
 
     def quadratic(self, M: NDArray) -> NDArray:
         """[1, z]' M [1, z], for symmetric M."""
@@ -190,11 +190,11 @@ class Kept:
         columns, buffer, _ = scratch(block.X.shape[2])
         return block.X[0], block.y[0], self.units, columns[0], buffer
 
-    def _scores(self, kind: int, form: NDArray) -> NDArray:
+    def _scores(self, kind: int, form: NDArray, cut_too: bool = False) -> NDArray:
         def part(block: Block) -> list[NDArray]:
             out = np.zeros(block.y.shape[1])
             forms.score_forms(*self._arguments(block), kind, form, out)
             return [out]
 
         scores = np.concatenate(self.source.sweep(part, add))
-        return scores if len(scores) == len(self) else scores[self.index]
+        return scores if cut_too or len(scores) == len(self) else scores[self.index]

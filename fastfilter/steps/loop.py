@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 from ..kernels.excess import HONEST_PART, heaviest_tail
 from ..support.rounds import Round
 from ..support.threads import serial_blas
-from .balance import MEDIAN, Gap, lump, trim
+from .balance import Gap, trim
 from .kept import Kept
 from .laws import GRID, Law
 
@@ -46,23 +46,23 @@ class Tail(NamedTuple):
 
 # A proposal returns None if its spectral test passes.
 Proposal = Callable[[Kept], Suspicion | None]
-GapFinder = Callable[[Kept], Gap | None]
+GapFinder = Callable[[Kept], list[Gap]]
 
 
 def run_filter(
-    kept: Kept, proposals: Sequence[Proposal], find_gap: GapFinder | None = None
+    kept: Kept, proposals: Sequence[Proposal], find_gaps: GapFinder | None = None
 ) -> bool:
     """Cut by the first proposal that finds a heavy tail, refit, and start again until none does.
 
-    Then close the gap between mean and median. If too many rows would go, warn and return False.
+    Then close the gaps that are left. If too many rows would go, warn and return False.
     """
     if kept.eps == 0 or len(kept) < 2:
         return True
     with serial_blas():  # BLAS threads would spin on the cores that the passes need
-        return _filter(kept, proposals, find_gap)
+        return _filter(kept, proposals, find_gaps)
 
 
-def _filter(kept: Kept, proposals: Sequence[Proposal], find_gap: GapFinder | None) -> bool:
+def _filter(kept: Kept, proposals: Sequence[Proposal], find_gaps: GapFinder | None) -> bool:
     n = kept.source.shape[0]
     budget = min(math.ceil(MOST_DROPPED * kept.eps * n), n // 2)
     for _ in range(MAX_ROUNDS):
@@ -70,19 +70,13 @@ def _filter(kept: Kept, proposals: Sequence[Proposal], find_gap: GapFinder | Non
         for propose in proposals:
             suspicion = propose(kept)
             if suspicion and (tail := _heavier_tail(suspicion)):
-                test, whole = suspicion.test, _cut(kept, suspicion, tail, room)
                 break
         else:
-            gap = find_gap(kept) if find_gap else None
-            if not (gap and (cut := lump(kept, gap) or trim(kept, gap))):
-                return True
-            test, whole = cut.test, len(cut.rows) <= room
-            if whole:
+            if find_gaps and (cut := trim(kept, find_gaps(kept), room)):
                 kept.drop(cut)
-                if test == MEDIAN:  # only once: trimming moves the median too, and would chase it
-                    return True
-        if not whole:
-            _warn(kept, f"the test {test!r} would drop more than {budget} of {n} rows")
+            return True
+        if not _cut(kept, suspicion, tail, room):
+            _warn(kept, f"the test {suspicion.test!r} would drop more than {budget} of {n} rows")
             return False
     _warn(kept, f"its tests still fire after {MAX_ROUNDS} rounds")
     return False

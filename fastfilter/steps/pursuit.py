@@ -1,83 +1,82 @@
-"""Projection pursuit: the direction in which a smoothed median disagrees with the mean.
+"""Projection pursuit: the directions in which the kept rows look least Gaussian.
 
-No eigenvalue shows it, because an adversary can leave every variance as it was. The search is
-the fixed-point iteration of independent component analysis, on a whitened sample in float32.
+No eigenvalue shows them, because an adversary can leave every variance as it was. A search finds
+rough directions even in noise, so they are judged on rows that it has not seen.
 """
 
 import math
-from collections.abc import Callable
-from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from .kept import Kept
+from .roughness import ALONE, JOINT, OF_PARTNER, OF_T, Roughness
 from .whitening import whitener_of
 
-# The sample has at most this many cells, 2 MB in float32, so that the search has a bounded cost.
-MAX_CELLS = 1 << 19
-# With under this many times d / eps^2 rows, sampling error hides any gap that eps can make.
-LEAST_ROWS_PER_RATE = 0.5
-# How many of the best directions take each step. Measured at d = 10: more find nothing more.
-SURVIVORS = (12, 12, 6, 6, 3, 3, 1, 1)
-# Measured for d from 1 to 50: clean rows seldom pass sqrt(d) + this many standard errors.
-NOISE_SD = 3.5
-# Our median balances tanh(STEEPNESS t), not sign(t). Its worst bias is 2.7 eps, not 2.5, but it has
-# a slope to follow and a lump moves it less. Measured: 1 misses a mirrored band, 3 favours lumps.
-STEEPNESS = 2.0
+# The sample has (16 d + 240) / eps^2 rows: to find the smoothest harmful attack, and to confirm it.
+ROWS_TO_FIND, ROWS_TO_CONFIRM = 16, 240
+# It has at most this many rows and cells, 8 MB in float32, so that the search has a bounded cost.
+MAX_ROWS, MAX_CELLS = 1 << 18, 1 << 21
+# With under this many times d / eps^2 rows, sampling error is as large as any bias that is left.
+LEAST_ROWS_PER_RATE = 0.1
+# With fewer rows than this, roughness is far from chi-square.
+LEAST_ROWS = 1000
+# The share of the sample that is hidden from the search.
+HELD_OUT = 1 / 3
+# The starts, the steps from each, and the steps from the best on the whole sample.
+STARTS, STEPS, LAST_STEPS = 12, 5, 3
+# A direction counts if its root roughness is this far past the null's. About 1% of clean tables do.
+MARGIN = 2.0
+# Two planes. An attack that is spread over more directions is weak in each.
+MAX_DIRECTIONS = 4
 
 
-class Contrast(NamedTuple):
-    """A function G whose mean over standardised Gaussian values is 0."""
+def directions(kept: Kept, residuals: NDArray | None = None) -> NDArray:
+    """Orthonormal rows v along which chance does not explain the law of z.v. There may be none.
 
-    terms: Callable[[NDArray], tuple[NDArray, NDArray, NDArray]]  # G, G' and G''
-    noise: float  # the sd of G, less the part that standardising removes (by quadrature)
-    odd: bool
-    rows: int  # the sample has this many times d / eps^2 rows
-
-
-def _smooth_sign(t: NDArray) -> tuple[NDArray, NDArray, NDArray]:
-    value = np.tanh(STEEPNESS * t)
-    slope = STEEPNESS * (1 - value * value)
-    return value, slope, -2 * STEEPNESS * value * slope
-
-
-def _smooth_core(t: NDArray) -> tuple[NDArray, NDArray, NDArray]:
-    value = np.exp(-t * t)
-    slope = -2 * t * value
-    return value - math.sqrt(1 / 3), slope, -2 * (value + t * slope)
-
-
-# More rows on one side of the mean than on the other. The sample shows a gap of eps / 4.
-LOPSIDED = Contrast(_smooth_sign, 0.32, odd=True, rows=16)
-# The same, times the sign of a residual.
-TILTED = LOPSIDED._replace(noise=0.35)
-# More rows near the mean than the variance allows. This is of sixth order, and needs more rows.
-PEAKED = Contrast(_smooth_core, 0.2, odd=False, rows=64)
-
-
-def direction(kept: Kept, contrast: Contrast, residuals: NDArray | None = None) -> NDArray | None:
-    """The unit v with the largest mean of G(z.v), or None if chance could give that mean.
-
-    With `residuals` of variance 1, G is multiplied by their smooth sign, and z leads with a 1.
+    They come in pairs, of which the second is sought jointly with the first. With `residuals`, it
+    is their law given z.v that counts, and each direction stands alone.
     """
     d = kept.rank
-    rate = d / kept.eps**2
-    count = int(min(len(kept), contrast.rows * rate, MAX_CELLS / max(d, 1)))
-    if not d or count < LEAST_ROWS_PER_RATE * rate:
-        return None
+    found, wanted = np.empty((0, d)), (ROWS_TO_FIND * d + ROWS_TO_CONFIRM) / kept.eps**2
+    count = int(min(len(kept), wanted, MAX_ROWS, MAX_CELLS / max(d, 1)))
+    if not d or count < max(LEAST_ROWS_PER_RATE * d / kept.eps**2, LEAST_ROWS):
+        return found
     rows = np.arange(count) if count == len(kept) else _spread(len(kept), count, kept.rng)
+    hidden = kept.rng.random(count) < HELD_OUT
+    rows = np.concatenate([rows[~hidden], rows[hidden]])
     Z, basis = _white(kept.whitened(rows))
-    if not len(Z):
-        return None  # every row is the same
-    weight = np.ones(count, np.float32)
+    partner, counted = None, ALONE
     if residuals is not None:
-        Z, basis = np.vstack([weight, Z]), np.pad(basis, (1, 0))
-        basis[0, 0] = 1.0
-        weight = _signs(residuals[rows], Z)
-    limit = contrast.noise * (math.sqrt(d) + NOISE_SD) / math.sqrt(count)
-    value, u = _climb(Z, weight, contrast, _starts(Z, weight, contrast, kept.rng))
-    return basis @ u / np.linalg.norm(basis @ u) if value > limit else None
+        partner, counted = _own_residuals(residuals[rows], Z), JOINT & (OF_PARTNER > 0)
+    while len(Z) and len(found) < MAX_DIRECTIONS:
+        if (u := _roughest(Z, partner, counted, count - hidden.sum(), kept.rng)) is None:
+            break
+        found = np.vstack([found, basis @ u])
+        if residuals is not None:  # their law alone would count in every direction
+            counted = counted & (OF_T > 0)
+        else:
+            partner, counted = (u @ Z, JOINT & (OF_T > 0)) if partner is None else (None, ALONE)
+        across = np.linalg.svd(u[None])[2][1:]
+        Z, basis = across @ Z, basis @ across.T
+    return np.linalg.qr(found.T)[0].T
+
+
+def _roughest(
+    Z: NDArray, partner: NDArray | None, counted: NDArray, seen: int, rng: np.random.Generator
+) -> NDArray | None:
+    """The best direction in the first `seen` rows, if the other rows bear it out."""
+
+    def part(rows: slice) -> tuple[NDArray, NDArray | None]:
+        return Z[:, rows], None if partner is None else partner[rows]
+
+    shown, hidden = part(slice(seen)), part(slice(seen, None))
+    U = Roughness(*shown, counted).climb(_starts(*shown, rng), STEPS)[1]
+    judge = Roughness(*hidden, counted)
+    roughness, U = judge.climb(U, 0)
+    if math.sqrt(roughness.max()) < math.sqrt(judge.weights.sum()) + MARGIN:
+        return None
+    return Roughness(Z, partner, counted).climb(U[[roughness.argmax()]], LAST_STEPS)[1][0]
 
 
 def _spread(n: int, count: int, rng: np.random.Generator) -> NDArray:
@@ -93,38 +92,28 @@ def _white(Z: NDArray) -> tuple[NDArray, NDArray]:
     return (basis.T @ Z.T).astype(np.float32), basis
 
 
-def _signs(residuals: NDArray, Z: NDArray) -> NDArray:
-    """The smooth signs of the sample's own least-squares residuals."""
-    r = residuals.astype(np.float32)
-    return np.tanh(STEEPNESS * (r - Z @ r / len(r) @ Z))
+def _own_residuals(residuals: NDArray, Z: NDArray) -> NDArray:
+    """Of least squares on the sample alone, with variance 1."""
+    r = (residuals - residuals.mean()).astype(np.float32)
+    r -= Z @ r / len(r) @ Z
+    return r / (r.std() or 1)
 
 
-def _starts(Z: NDArray, weight: NDArray, contrast: Contrast, rng: np.random.Generator) -> NDArray:
-    """Where the moments of orders 3 to 6 point, each summed over |z|^2; then random vectors."""
-    d = len(Z)
-    squares = np.einsum("ji,ji->i", Z, Z)
-    shape = d + (2 if contrast.odd else 4)
-    # Laguerre's polynomials: on Gaussian rows, each is uncorrelated with the moments below it.
-    first = squares - shape
-    radial = [first, first * first - 4 * first - 2 * shape]
-    if contrast.odd:
-        informed = [Z @ (weight * factor) for factor in (1, *radial)]
+def _starts(Z: NDArray, r: NDArray | None, rng: np.random.Generator) -> NDArray:
+    """Where moments of orders 3 to 6 point, some summed over |z|^2; then random vectors."""
+    d, squares = len(Z), np.einsum("ji,ji->i", Z, Z)
+
+    def radial(shape: int) -> list[NDArray]:
+        """Laguerre's polynomials. On Gaussian rows, each is uncorrelated with lower moments."""
+        first = squares - shape
+        return [first, first * first - 4 * first - 2 * shape]
+
+    if r is None:
+        linear, quadratic = radial(d + 2), radial(d + 4)
     else:
-        informed = [u for f in radial for u in np.linalg.eigh((Z * f) @ Z.T)[1].T[[0, -1]]]
-    random = rng.standard_normal((SURVIVORS[0] - len(informed), d))
+        sign = np.tanh(2 * r)
+        linear, quadratic = [sign, r * r, *(sign * f for f in radial(d + 2))], [r, r * r - 1]
+    informed = [Z @ f for f in linear]
+    informed += [u for f in quadratic for u in np.linalg.eigh((Z * f) @ Z.T)[1].T[[0, -1]]]
+    random = rng.standard_normal((STARTS - len(informed), d))
     return np.vstack([informed, random]).astype(np.float32)
-
-
-def _climb(Z: NDArray, weight: NDArray, contrast: Contrast, U: NDArray) -> tuple[float, NDArray]:
-    """The largest mean of weight G(u.z) that Newton's steps from the rows of U meet, and its u."""
-    best, share = (-math.inf, U[0]), weight / len(weight)
-    for survivors in (*SURVIVORS[1:], 0):
-        U = U / np.linalg.norm(U, axis=1, keepdims=True).clip(min=np.finfo(np.float32).tiny)
-        value, slope, curvature = contrast.terms(U @ Z)
-        means = np.abs(value @ share) if contrast.odd else value @ share
-        order = np.argsort(-means)
-        if means[order[0]] > best[0]:
-            best = float(means[order[0]]), U[order[0]]
-        top = order[:survivors]
-        U = (slope[top] * share) @ Z.T - (curvature @ share)[top, None] * U[top]
-    return best
