@@ -17,6 +17,12 @@ def rng():
     return np.random.default_rng(3)
 
 
+@pytest.fixture
+def all_the_way(monkeypatch):
+    """No Gaussian counts as safe, so the answer is the middle itself."""
+    monkeypatch.setattr(centre, "SAFE", 0.0)
+
+
 def test_cells_and_tables_match_numpy(rng):
     scores = rng.normal(0, 3, (3, 1001)).astype(np.float32)
     scores[0, :3] = np.inf, -np.inf, np.nan
@@ -49,28 +55,33 @@ def test_pursuit_finds_a_planted_direction_and_no_other(rng):
     assert abs(kept.user_direction(found[0]) @ v) > 0.99
 
 
-def test_the_centre_on_a_line_is_the_middle_of_the_near_means(rng):
+def test_the_centre_on_a_line_is_the_middle_of_the_near_means(rng, all_the_way):
     t = rng.normal(size=200_000)
     t[t < norm.ppf(0.1)] = 0.6
     edges = np.r_[-np.inf, centre.EDGES[1], np.inf]
     seen = np.histogram(t, edges)[0] / len(t)
     means = np.linspace(-1, 1, 2001)
     distance = np.abs(np.diff(norm.cdf(edges - means[:, None])) - seen).sum(1) / 2
-    theta = centre.central_gaussian(t[None], [centre.MEAN], 0.15)
+    theta = centre.central_gaussian(t[None], 0.15, [centre.MEAN])
     assert theta[centre.MEAN] == pytest.approx(means[distance <= 0.15].mean(), abs=0.01)
 
 
-def test_the_centre_in_a_plane_ignores_a_pile(rng):
+def test_the_centre_in_a_plane_ignores_a_pile(rng, all_the_way):
     mean, root = np.array([0.2, -0.1]), np.array([[0.9, 0], [0.2, 0.85]])
     scores = mean[:, None] + root @ rng.normal(size=(2, 100_000))
     scores[:, :10_000] = 1.7
-    found = centre.moments(centre.central_gaussian(scores, centre.PARAMETERS, 0.1), 2)
+    found = centre.moments(centre.central_gaussian(scores, 0.1, centre.PARAMETERS), 2)
     assert_allclose(found[0], mean, atol=0.05)
     assert_allclose(found[1], root, atol=0.05)
 
 
+def test_a_safe_mean_stays_where_it_is(rng):
+    t = (rng.gamma(100, size=200_000) - 100) / 10
+    assert centre.central_gaussian(t[None], 0.1, [centre.MEAN])[centre.MEAN] == 0
+
+
 def test_rows_far_from_every_gaussian_have_no_centre(rng):
-    assert centre.central_gaussian(rng.choice([-1.0, 1.0], (1, 5000)), [centre.MEAN], 0.1) is None
+    assert centre.central_gaussian(rng.choice([-1.0, 1.0], (1, 5000)), 0.1, [centre.MEAN]) is None
 
 
 @pytest.mark.parametrize("room", [0, 50, 5000])

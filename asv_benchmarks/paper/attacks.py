@@ -123,6 +123,14 @@ def _copied(X: NDArray, W: NDArray, rows: NDArray, donors: NDArray) -> NDArray:
     return bad
 
 
+def _on_cube(X: NDArray, rows: NDArray, side: float, rng: np.random.Generator) -> NDArray:
+    """Across v, these rows sit at a cube's corners, which make many oblique directions rough."""
+    W = _across(X.shape[1], X.shape[1] - 1)
+    bad = X.copy()
+    bad[rows] += (side * rng.choice([-1, 1], (len(rows), len(W))) - X[rows] @ W.T) @ W
+    return bad
+
+
 def _shift_ratio(T: NDArray, shift: NDArray) -> NDArray:
     return np.exp(T @ shift - shift @ shift / 2)
 
@@ -146,6 +154,11 @@ def on_central_mean(
         corners = size * eps * np.array([[0, 0], [0.75**0.5, 0.5], [0.75**0.5, -0.5]]) @ W
         ratio = np.median([_shift_ratio(X, corner) for corner in corners], axis=0)
         yield f"triangle {size}", _copied(X, W, *_towards(ratio, eps, "outer", rng))
+    rows = _band(t + 0.4 * rng.standard_normal(len(t)) + 0.15 * ((X * X).sum(1) - t * t), eps, 0.04)
+    for side in (0.4, 0.55, 0.7):
+        for place in (1.55, 1.8):
+            places = rng.normal(place, 0.6, len(rows))
+            yield f"cube {side} {place}", _moved(_on_cube(X, rows, side, rng), rows, places)
     rows = _band(t, eps, 0)
     mirrored = _moved(X, rows, -t[rows])
     for factor in (0.7, 0.8, 0.9):  # shorter in the other columns, to cancel the mean of z |z|^2
@@ -242,6 +255,14 @@ def on_central_line(
                 bad[rows] -= (1 - blur) * bad[rows] @ W.T @ W
                 residuals = rng.normal(pull, blur, len(rows))
                 yield f"pile {count + 1} {leverage} {pull} {blur}", problem(bad, rows, residuals)
+    rows = _band(r * t + 0.1 * ((X * X).sum(1) - t * t), eps, 0.006)
+    side = rng.choice([-1, 1], len(rows))
+    for size in (0.37, 0.55):
+        for leverage, pull in [(1.55, 1.83), (1.7, 1.9)]:
+            places = side * rng.normal(leverage, 0.43, len(rows))
+            bad = _moved(_on_cube(X, rows, size, rng), rows, places)
+            residuals = side * rng.normal(pull, 0.5, len(rows))
+            yield f"cube {size} {leverage} {pull}", problem(bad, rows, residuals)
     rows = _band(r * t, eps, 0)
     side = np.sign(t[rows])
     for leverage, pull in [(1.5, 2), (1.75, 1.75), (1.75, 2.25), (2, 1.75), (2, 2.25)]:

@@ -15,9 +15,9 @@ import math
 import numpy as np
 from numpy.typing import NDArray
 
-from ..steps import laws
-from ..steps.balance import Gap, planes
-from ..steps.centre import PARAMETERS, moments
+from ..steps import laws, pursuit
+from ..steps.balance import Gap
+from ..steps.centre import LEVEL, MEAN, NOISE, SD, SLOPE, central_gaussian, moments
 from ..steps.eigen import top_eigenpair
 from ..steps.kept import Kept
 from ..steps.loop import Suspicion
@@ -65,11 +65,15 @@ def fourth_moment(kept: Kept) -> Suspicion | None:
 def gaps(kept: Kept) -> list[Gap]:
     """Variances are only lowered: to raise one by eps would cost more than eps n honest rows."""
     found = []
-    for T, theta, v in planes(kept, PARAMETERS):
-        mean, root = moments(theta, len(T))
-        axes, sd, _ = np.linalg.svd(root)
-        scores = (axes / sd).T @ (T - mean[:, None])
-        found.append(Gap(np.vstack([scores, (scores[sd < 1] ** 2 - 1) / math.sqrt(2)]), v))
+    for plane in pursuit.planes(kept):
+        scores = np.array([kept.project(v, cut_too=True) for v in plane])
+        theta = central_gaussian(scores, kept.eps, [SD, NOISE, SLOPE], [MEAN, LEVEL])
+        if theta is None:
+            continue
+        axes, sd, _ = np.linalg.svd(moments(theta, len(plane))[1])
+        if (sd < 1).any():
+            white = (axes / sd).T[sd < 1] @ scores[:, kept.index]
+            found.append(Gap((white**2 - 1) / math.sqrt(2), kept.user_direction(plane[0])))
     return found
 
 

@@ -12,9 +12,9 @@ import math
 import numpy as np
 from numpy.typing import NDArray
 
-from ..steps import laws
-from ..steps.balance import Gap, planes
-from ..steps.centre import LEVEL, MEAN, moments
+from ..steps import laws, pursuit
+from ..steps.balance import Gap
+from ..steps.centre import LEVEL, MEAN, central_gaussian
 from ..steps.kept import Kept
 from ..steps.loop import Suspicion
 from ..steps.pruning import distance, lengths
@@ -40,10 +40,23 @@ def variance(kept: Kept) -> Suspicion | None:
     )
 
 
+def _shift(kept: Kept, plane: NDArray) -> tuple[NDArray, NDArray]:
+    """The scores in a plane, and their central mean."""
+    scores = np.array([kept.project(v, cut_too=True) for v in plane])
+    theta = central_gaussian(scores, kept.eps, [MEAN, LEVEL])
+    return scores, np.zeros(len(plane)) if theta is None else theta[[MEAN, LEVEL]][: len(plane)]
+
+
 def gaps(kept: Kept) -> list[Gap]:
-    """The covariance is known, so only the mean is sought."""
-    found = planes(kept, [MEAN, LEVEL])
-    return [Gap(T - moments(theta, len(T))[0][:, None], v) for T, theta, v in found]
+    """The errors of several planes would add up, so they only choose the plane of the move."""
+    planes = pursuit.planes(kept)
+    if len(planes) > 1:
+        moves = [move for plane in planes if (move := _shift(kept, plane)[1] @ plane).any()]
+        planes = [np.array([move / np.linalg.norm(move) for move in moves])] if moves else []
+    if not planes:
+        return []
+    scores, mean = _shift(kept, planes[0])
+    return [Gap(scores[:, kept.index] - mean[:, None], kept.user_direction(planes[0][0]))]
 
 
 def _robust_variance(deviations: NDArray, eps: float) -> float:

@@ -62,17 +62,19 @@ def gaps(kept: Kept) -> list[Gap]:
     if not len(directions := pursuit.directions(kept, r / scale)):
         return []
     r = kept.linear(-kept.model.beta[0] / scale, cut_too=True)
-    errors, levers = r[kept.index], list[tuple[NDArray, NDArray]]()
-    for v in directions:
+
+    def line(v: NDArray) -> tuple[NDArray, float, float]:
         t = kept.project(v, cut_too=True)
-        theta = central_gaussian(np.array([t, r]), [SLOPE, LEVEL, NOISE, MEAN, SD], kept.eps)
-        if theta is not None:
-            errors -= theta[SLOPE] * t[kept.index]
-            if not levers:  # the intercept is read in the first plane
-                errors -= theta[LEVEL]
-                levers.append((np.ones(len(kept)), v))
-            levers.append((t[kept.index], v))
-    return [Gap(errors * lever[None], kept.user_direction(v)) for lever, v in levers]
+        theta = central_gaussian(np.array([t, r]), kept.eps, [LEVEL, SLOPE], [MEAN, SD, NOISE])
+        return (t, 0.0, 0.0) if theta is None else (t, theta[LEVEL], theta[SLOPE])
+
+    v = directions[0]
+    # The errors of several planes would add up, so they only choose the plane of the move.
+    if len(directions) > 1 and (move := np.array([line(u)[2] for u in directions])).any():
+        v = move @ directions / np.linalg.norm(move)
+    t, level, slope = line(v)
+    errors = r - level - slope * t
+    return [Gap(np.array([errors, errors * t])[:, kept.index], kept.user_direction(v))]
 
 
 # x goes first: a far group that has dragged the fit onto itself makes honest residuals look large.

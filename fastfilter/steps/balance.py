@@ -5,15 +5,13 @@ by eps times the depth of a tail while no tail is too heavy.
 """
 
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from ..support.rounds import Round
-from . import pursuit
-from .centre import central_gaussian
 from .kept import Kept
 
 # Each trim closes the gap in one direction, and opens a far smaller one across it.
@@ -25,15 +23,6 @@ class Gap(NamedTuple):
 
     pulls: NDArray  # (moments, kept rows); each has variance 1, and mean 0 once the gap is closed
     direction: NDArray
-
-
-def planes(kept: Kept, free: Sequence[int]) -> Iterator[tuple[NDArray, NDArray, NDArray]]:
-    """For each pair of directions: the kept rows' scores, their central Gaussian, and the first."""
-    found = pursuit.directions(kept)
-    for start in range(0, len(found), 2):
-        scores = np.array([kept.project(v, cut_too=True) for v in found[start : start + 2]])
-        if (theta := central_gaussian(scores, free, kept.eps)) is not None:
-            yield scores[:, kept.index], theta, kept.user_direction(found[start])
 
 
 def trim(kept: Kept, gaps: Sequence[Gap], room: int) -> Round | None:

@@ -6,7 +6,7 @@ attack is plain to see, they are few, and the middle is close to the truth.
 """
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from functools import cache
 
 import numpy as np
@@ -15,6 +15,13 @@ from scipy.special import ndtr, ndtri
 
 # The first score t has this MEAN and log SD. The second is LEVEL + SLOPE t, with a log sd of NOISE.
 PARAMETERS = MEAN, SD, LEVEL, SLOPE, NOISE = range(5)
+# The total variation between two Gaussians, for each unit by which one parameter differs.
+VARIATION = np.array([0.399, 0.484, 0.399, 0.318, 0.484])
+# The shares of the way from the kept rows' moments to the middle that are tried.
+PATH = np.linspace(0.0, 1.0, 33)
+# One of the set is safe if all the others are within this many times eps. The floor is 1, but
+# the tries miss the set's corners. Going further would only hurt clean data that are not Gaussian.
+SAFE = 0.8
 # The edges of the cells, in sd, for one score and for two. Each cell adds sampling noise.
 EDGES = {1: np.linspace(-3.0, 3.0, 25), 2: np.linspace(-3.0, 3.0, 13)}
 # The set is sought in a ball of this radius about the kept rows' moments, in units of eps.
@@ -33,31 +40,55 @@ HIDDEN_FACTOR = 2.5
 MISFIT = 1.5
 
 
-def central_gaussian(scores: NDArray, free: Sequence[int], eps: float) -> NDArray | None:
-    """Its `PARAMETERS`, of which all but the `free` ones are 0. None if no Gaussian is near.
+def central_gaussian(
+    scores: NDArray, eps: float, wanted: Sequence[int], unknown: Sequence[int] = ()
+) -> NDArray | None:
+    """The `PARAMETERS` of a safe Gaussian, or None if no Gaussian is near.
 
-    `scores` has shape (1, n) or (2, n), is about standard, and includes the rows that were cut.
+    `scores` has shape (1, n) or (2, n), and includes the rows that were cut. The kept rows'
+    parameters are 0. The `wanted` ones move towards the middle only as far as safety needs, the
+    `unknown` ones are the middle's, and the rest stay at 0.
     """
     width, n = scores.shape
-    edges, theta = EDGES[width], np.zeros(len(PARAMETERS))
-    free = [j for j in free if width == 2 or j in (MEAN, SD)]
+    edges = EDGES[width]
     seen = _histogram(scores, edges) / n
-    noise = np.sqrt(_chances(theta[None], edges, width) / (2 * math.pi * n)).sum()
-    slack = NOISE_SHARE * noise
+
+    def distance(theta: NDArray) -> NDArray:
+        return np.abs(_chances(theta, edges, width) - seen).sum(1) / 2
+
+    noise = np.sqrt(_chances(np.zeros((1, len(PARAMETERS))), edges, width) / (2 * np.pi * n)).sum()
+    free = [j for j in (*wanted, *unknown) if width == 2 or j in (MEAN, SD)]
+    near, radius = _near_gaussians(distance, free, eps, noise)
+    if not len(near):
+        return None
+    middle = near.mean(0)
+    # The error of a variance is relative to the truth, so the smaller ones weigh more.
+    precision = np.exp(-2 * near[:, [SD, NOISE]])
+    middle[[SD, NOISE]] = np.log(precision.sum(0) / (precision**2).sum(0)) / 2
+    moves = np.isin(PARAMETERS, wanted)
+    path = np.where(moves, PATH[:, None], 1.0) * middle
+    worst = np.linalg.norm((path[:, None] - near) * (VARIATION * moves), axis=2).max(1)
+    safe = (distance(path) <= radius) & (worst <= SAFE * eps)
+    return path[safe.argmax() if safe.any() else -1]
+
+
+def _near_gaussians(
+    distance: Callable[[NDArray], NDArray], free: list[int], eps: float, noise: float
+) -> tuple[NDArray, float]:
+    """Parameters that fill the set evenly, and the distance that bounds it."""
+    theta, slack = np.zeros(len(PARAMETERS)), NOISE_SHARE * noise
     ball, shape = _ball(len(free)), REACH * (eps + noise) * np.eye(len(free))
     for _ in range(1 + ROUNDS_PER_PARAMETER * len(free)):
         tried = np.zeros((TRIES, len(theta)))
         tried[:, free] = theta[free] + ball @ shape.T
-        distance = np.abs(_chances(tried, edges, width) - seen).sum(1) / 2
-        budget = min(eps, HIDDEN_FACTOR * (distance.min() - slack))
-        inside = distance <= max(budget + slack, np.quantile(distance, NEAREST))
+        distances = distance(tried)
+        budget = min(eps, HIDDEN_FACTOR * (distances.min() - slack))
+        radius = max(budget + slack, np.quantile(distances, NEAREST))
+        inside = distances <= radius
         theta = tried[inside].mean(0)
         spread = np.atleast_2d(np.cov(ball[inside].T))
         shape = shape @ np.linalg.cholesky(spread) * (WIDENING * math.sqrt(len(free) + 2))
-    # The error of a variance is relative to the truth, so the smaller ones weigh more.
-    precision = np.exp(-2 * tried[inside][:, [SD, NOISE]])
-    theta[[SD, NOISE]] = np.log(precision.sum(0) / (precision**2).sum(0)) / 2
-    return theta if distance.min() < MISFIT * eps + noise else None
+    return tried[inside & (distances.min() < MISFIT * eps + noise)], radius
 
 
 def moments(theta: NDArray, width: int) -> tuple[NDArray, NDArray]:

@@ -62,6 +62,12 @@ def directions(kept: Kept, residuals: NDArray | None = None) -> NDArray:
     return np.linalg.qr(found.T)[0].T
 
 
+def planes(kept: Kept) -> list[NDArray]:
+    """The directions in their pairs. The last may be alone."""
+    found = directions(kept)
+    return [found[start : start + 2] for start in range(0, len(found), 2)]
+
+
 def _roughest(
     Z: NDArray, partner: NDArray | None, counted: NDArray, seen: int, rng: np.random.Generator
 ) -> NDArray | None:
