@@ -30,6 +30,7 @@ def test_passes_match_whitened_rows(n, d):
     assert_allclose(kept.project(v), Z[:, 1:] @ v, atol=1e-7)
     assert_allclose(kept.quadratic(M), ((Z @ M) * Z).sum(1), atol=1e-6)
     assert_allclose(kept.moment(weight), (Z.T * weight) @ Z / n, atol=1e-7)
+    assert_allclose(kept.quadratic_moment(M), (Z.T * ((Z @ M) * Z).sum(1)) @ Z / n, atol=1e-5)
     cells = np.abs(X - kept.units[CENTRE, 1:-1]) * kept.inverse_spread
     cells *= kept.units[IN_MADS, 1:-1]
     assert_allclose(kept.largest_cells(), cells.max(1))

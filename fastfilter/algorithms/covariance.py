@@ -40,8 +40,9 @@ def top_form(kept: Kept) -> tuple[float, NDArray]:
         return M
 
     def apply(M: NDArray) -> NDArray:
-        # z is white, so the mean of z'Mz is the trace of M.
-        return without_constant(kept.moment(kept.quadratic(M) - M.trace()))
+        centred = M.copy()
+        centred[0, 0] = -M.trace()  # z is white, so that is the mean of z'Mz
+        return without_constant(kept.quadratic_moment(centred))
 
     start = kept.rng.standard_normal((kept.rank + 1, kept.rank + 1))
     return top_eigenpair(apply, without_constant(start))

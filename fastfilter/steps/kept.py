@@ -1,5 +1,6 @@
 """The rows that a filter of the paper has kept so far, their fit, and passes over them."""
 
+from collections.abc import Callable
 from operator import add
 from typing import Any
 
@@ -158,11 +159,14 @@ class Kept:
         """z.v"""
         return self.linear(self._lift()[:, 1:] @ v, cut_too)
 
-    def quadratic(self, M: NDArray) -> NDArray:
-        """[1, z]' M [1, z], for symmetric M."""
+    def _triangle(self, M: NDArray) -> NDArray:
         lift = self._lift()
         full = lift @ M @ lift.T
-        return self._scores(forms.QUADRATIC, np.tril(full) + np.tril(full, -1))
+        return np.tril(full) + np.tril(full, -1)
+
+    def quadratic(self, M: NDArray) -> NDArray:
+        """[1, z]' M [1, z], for symmetric M."""
+        return self._scores(forms.QUADRATIC, self._triangle(M))
 
     def largest_cells(self) -> NDArray:
         """How far each row's most extreme cell is from the median of its column, in MADs."""
@@ -172,15 +176,27 @@ class Kept:
         """mean(weight [1, z] [1, z]')"""
         everywhere = np.zeros(len(self._weight))
         everywhere[self.index] = weight
+        source = MemorySource(self.source.X, self.source.y, everywhere)
+        return self._moment(source, lambda block: block.weight[0])
 
+    def quadratic_moment(self, M: NDArray) -> NDArray:
+        """`moment(quadratic(M))` in one pass."""
+        form = self._triangle(M)
+
+        def weigh(block: Block) -> NDArray:
+            scores = self._block_scores(block, forms.QUADRATIC, form)
+            return frozen(np.where(block.used[0] > 0, scores, 0.0))
+
+        return self._moment(self.source, weigh)
+
+    def _moment(self, source: MemorySource, weigh: Callable[[Block], NDArray]) -> NDArray:
         def part(block: Block) -> NDArray:
             gram = np.zeros_like(self.model.gram[0])
-            forms.weighted_gram(*self._arguments(block), block.weight[0], gram)
+            forms.weighted_gram(*self._arguments(block), weigh(block), gram)
             return gram
 
-        gram = MemorySource(self.source.X, self.source.y, everywhere).sweep(part, add)
         lift = self._lift()[:-1]
-        return lift.T @ _symmetric(gram) @ lift / len(self)
+        return lift.T @ _symmetric(source.sweep(part, add)) @ lift / len(self)
 
     def top_direction(self, covariance: NDArray) -> tuple[float, NDArray]:
         """The top eigenvalue and eigenvector of a symmetric matrix."""
@@ -190,11 +206,12 @@ class Kept:
         columns, buffer, _ = scratch(block.X.shape[2])
         return block.X[0], block.y[0], self.units, columns[0], buffer
 
-    def _scores(self, kind: int, form: NDArray, cut_too: bool = False) -> NDArray:
-        def part(block: Block) -> list[NDArray]:
-            out = np.zeros(block.y.shape[1])
-            forms.score_forms(*self._arguments(block), kind, form, out)
-            return [out]
+    def _block_scores(self, block: Block, kind: int, form: NDArray) -> NDArray:
+        scores = np.zeros(block.y.shape[1])
+        forms.score_forms(*self._arguments(block), kind, form, scores)
+        return scores
 
-        scores = np.concatenate(self.source.sweep(part, add))
+    def _scores(self, kind: int, form: NDArray, cut_too: bool = False) -> NDArray:
+        parts = self.source.sweep(lambda block: [self._block_scores(block, kind, form)], add)
+        scores = np.concatenate(parts)
         return scores if cut_too or len(scores) == len(self) else scores[self.index]

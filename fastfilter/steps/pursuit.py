@@ -17,8 +17,8 @@ from .whitening import whitener_of
 ROWS_TO_FIND, ROWS_TO_CONFIRM = 16, 240
 # It has at most this many rows and cells, 8 MB in float32, so that the search has a bounded cost.
 MAX_ROWS, MAX_CELLS = 1 << 18, 1 << 21
-# With under this many times d / eps^2 rows, sampling error is as large as any bias that is left.
-LEAST_ROWS_PER_RATE = 0.1
+# With under this many times d^2 / eps rows, the starts are noise. Measured: 0.2 works, 0.03 fails.
+LEAST_ROWS_PER_SQUARE = 0.05
 # With fewer rows than this, roughness is far from chi-square.
 LEAST_ROWS = 1000
 # The share of the sample that is hidden from the search.
@@ -40,7 +40,7 @@ def directions(kept: Kept, residuals: NDArray | None = None) -> NDArray:
     d = kept.rank
     found, wanted = np.empty((0, d)), (ROWS_TO_FIND * d + ROWS_TO_CONFIRM) / kept.eps**2
     count = int(min(len(kept), wanted, MAX_ROWS, MAX_CELLS / max(d, 1)))
-    if not d or count < max(LEAST_ROWS_PER_RATE * d / kept.eps**2, LEAST_ROWS):
+    if not d or count < max(LEAST_ROWS_PER_SQUARE * d * d / kept.eps, LEAST_ROWS):
         return found
     rows = np.arange(count) if count == len(kept) else _spread(len(kept), count, kept.rng)
     hidden = kept.rng.random(count) < HELD_OUT
