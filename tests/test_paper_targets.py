@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose
 
-from asv_benchmarks.paper import attacks
+from asv_benchmarks.paper import aimed, attacks
 from asv_benchmarks.paper.experiments import rate
 from fastfilter import fit, robust_covariance, robust_mean
 from fastfilter.algorithms import covariance, mean, residual
@@ -64,31 +64,31 @@ def test_regression_target(clean, rng, eps, S):
 
 
 def test_mean_target_against_attacks_on_the_centre(clean, rng):
-    for name, X in attacks.on_central_mean(clean.X, 0.1, rng):
+    for name, X in aimed.on_central_mean(clean.X, 0.1, rng):
         assert mean_error(X) < 0.3 + noise(COLUMNS), name
 
 
 def test_covariance_target_against_attacks_on_the_centre(clean, rng):
-    for name, X in attacks.on_central_covariance(clean.X, 0.1, rng):
+    for name, X in aimed.on_central_covariance(clean.X, 0.1, rng):
         assert covariance_error(X) < 3 * rate(0.1) + noise(COLUMNS * (COLUMNS + 1)), name
 
 
 @pytest.mark.parametrize("S", [IDENTITY, None], ids=["main", "unknown"])
 def test_regression_target_against_attacks_on_the_centre(clean, rng, S):
-    for name, p in attacks.on_central_line(clean, 0.1, rng):
+    for name, p in aimed.on_central_line(clean, 0.1, rng):
         assert slope_error(p, S=S) < 2 * rate(0.1) + noise(COLUMNS + 1), name
 
 
 def test_attacks_replace_at_most_eps_of_the_rows(clean, rng):
-    for sweep in (attacks.on_central_mean, attacks.on_central_covariance):
+    for sweep in (aimed.on_central_mean, aimed.on_central_covariance):
         for name, X in sweep(clean.X, 0.05, rng):
             assert 0 < (clean.X != X).any(1).mean() <= 0.05, name
-    for name, p in attacks.on_central_line(clean, 0.05, rng):
+    for name, p in aimed.on_central_line(clean, 0.05, rng):
         assert 0 < ((p.X != clean.X).any(1) | (p.y != clean.y)).mean() <= 0.05, name
 
 
 def test_only_centring_sees_a_moved_tail(monkeypatch, clean, rng):
-    X = dict(attacks.on_central_mean(clean.X, 0.1, rng))["mirror 0 0.3"]
+    X = dict(aimed.on_central_mean(clean.X, 0.1, rng))["mirror 0 0.3"]
     result = robust_mean(X, covariance=IDENTITY)
     assert [cut.test for cut in result.rounds] == ["centre"]
     assert np.linalg.norm(result.mean) < 0.15
@@ -98,14 +98,14 @@ def test_only_centring_sees_a_moved_tail(monkeypatch, clean, rng):
 
 
 def test_only_centring_sees_a_group_of_gaussian_kurtosis(monkeypatch, clean, rng):
-    X = dict(attacks.on_central_covariance(clean.X, 0.1, rng))["blurred 0 2.8"]
+    X = dict(aimed.on_central_covariance(clean.X, 0.1, rng))["blurred 0 2.8"]
     assert covariance_error(X) < 0.4
     monkeypatch.setattr(covariance, "gaps", None)
     assert covariance_error(X) > 0.75
 
 
 def test_only_centring_sees_mirrored_residuals(monkeypatch, clean, rng):
-    p = dict(attacks.on_central_line(clean, 0.1, rng))["mirror 0 0.6"]
+    p = dict(aimed.on_central_line(clean, 0.1, rng))["mirror 0 0.6"]
     result = fit(p.X, p.y, method="residual", covariance=IDENTITY)
     assert [cut.test for cut in result.rounds] == ["centre"]
     weighted = fit(p.X, p.y, eps=0, sample_weight=result.weights)
@@ -115,7 +115,7 @@ def test_only_centring_sees_mirrored_residuals(monkeypatch, clean, rng):
 
 
 def test_an_overstated_eps_costs_little(clean, rng):
-    X = dict(attacks.on_central_covariance(clean.X, 0.02, rng))["blurred 0 3"]
+    X = dict(aimed.on_central_covariance(clean.X, 0.02, rng))["blurred 0 3"]
     assert covariance_error(X, eps=0.2) < 3 * rate(0.02)
 
 

@@ -14,7 +14,7 @@ from fastfilter.algorithms.covariance import top_form
 from fastfilter.datasets import Problem, make_sq_hard
 from fastfilter.steps.kept import Kept
 
-from . import attacks, rivals
+from . import aimed, attacks, rivals
 
 Method = Callable[[NDArray, NDArray, float], rivals.Fit]
 
@@ -85,7 +85,7 @@ def against_eps(rng: Generator) -> dict[str, NDArray]:
     clean, seed = attacks.honest(ROWS, COLUMNS, 1.0, rng), int(rng.integers(1 << 32))
 
     def errors(method: Method, eps: float) -> list[list[float]]:
-        return [list(_errors(method, clean, eps, attacks.REGRESSION, a, seed)) for a in (0, 1)]
+        return [list(_errors(method, clean, eps, attacks.COMPARISON, a, seed)) for a in (0, 1)]
 
     return {name: np.array([errors(f, eps) for eps in EPS]) for name, f in METHODS.items()}
 
@@ -144,26 +144,26 @@ def targets(rng: Generator, eps: float, adaptive: bool) -> dict[str, float]:
     clean, seed = attacks.honest(target_rows(eps), COLUMNS, 1.0, rng), int(rng.integers(1 << 32))
     X, identity = clean.X, np.eye(COLUMNS)
 
-    def aimed(sweep: Callable, rows: NDArray | Problem) -> Iterable:
+    def picked(sweep: Callable, rows: NDArray | Problem) -> Iterable:
         """The attacks on the centring step, which all pick their rows."""
         return (bad for _, bad in sweep(rows, eps, np.random.default_rng(seed))) if adaptive else ()
 
     def regression(name: str, sweep: Iterable) -> float:
         method = METHODS[name]
-        more = (p.error(*method(p.X, p.y, eps)) for p in aimed(attacks.on_central_line, clean))
+        more = (p.error(*method(p.X, p.y, eps)) for p in picked(aimed.on_central_line, clean))
         return max(chain(_errors(method, clean, eps, sweep, adaptive, seed), more)) / rate(eps)
 
     means = (
         fastfilter.robust_mean(bad, eps=eps, covariance=identity).mean
-        for bad in chain(attacks.on_mean(X, eps, adaptive, rng), aimed(attacks.on_central_mean, X))
+        for bad in chain(attacks.on_mean(X, eps, adaptive, rng), picked(aimed.on_central_mean, X))
     )
     sweep = chain(
-        attacks.on_covariance(X, eps, adaptive, rng), aimed(attacks.on_central_covariance, X)
+        attacks.on_covariance(X, eps, adaptive, rng), picked(aimed.on_central_covariance, X)
     )
     gaps = (fastfilter.robust_covariance(bad, eps=eps).covariance - identity for bad in sweep)
     return {
-        MAIN: regression(MAIN, attacks.REGRESSION),
-        UNKNOWN: regression(UNKNOWN, attacks.REGRESSION),
+        MAIN: regression(MAIN, attacks.COMPARISON),
+        UNKNOWN: regression(UNKNOWN, attacks.COMPARISON),
         BASIC: regression(BASIC, _in_scale_of_y(1.0)) / math.sqrt(2),
         "Mean": max(map(np.linalg.norm, means)) / eps,
         "Covariance": max(map(np.linalg.norm, gaps)) / rate(eps),

@@ -38,7 +38,7 @@ def _markdown(header: list[str], rows: Iterable[list[str]]) -> str:
 
 
 def comparison(errors: dict[str, NDArray], eps: float = 0.1) -> str:
-    y_only = np.array([attack[0] in attacks.Y_ONLY for attack in attacks.REGRESSION])
+    y_only = np.array([attack[0] in attacks.Y_ONLY for attack in attacks.COMPARISON])
     rows = []
     for name, error in errors.items():
         blind, adaptive = error[ex.EPS.index(eps)]
