@@ -15,7 +15,8 @@ from .common import make_problem, unit
 DEFAULT = ["pick_pilot", "measure_units", "prepare", "find_lumps", "sweep", "solve"]
 DEFAULT += ["look_gaussian", "whiten", "find_directions", "score_rows", "search_tails", "cut"]
 DEFAULT += ["review_fences"]
-PAPER = ["score_forms", "weighted_gram", "heaviest_tail", "extend_basis", "count_cells", "look_up"]
+CENTRING = ["count_cells", "look_up"]
+PAPER = ["score_forms", "weighted_gram", "heaviest_tail", "extend_basis", *CENTRING]
 REPEATS = 7
 
 
@@ -45,6 +46,10 @@ def seconds_inside(name, call):
 class Kernels:
     params = [["200x5", "100000x50"], DEFAULT + PAPER]
     param_names = ["shape", "kernel"]
+
+    def setup(self, shape, name):
+        if name in CENTRING and shape == "200x5":
+            raise NotImplementedError("too few rows for the centring step")  # asv skips it
 
     @unit("seconds")
     def track_time(self, shape, name):
