@@ -70,9 +70,10 @@ def test_the_centre_in_a_plane_ignores_a_pile(rng, all_the_way):
     mean, root = np.array([0.2, -0.1]), np.array([[0.9, 0], [0.2, 0.85]])
     scores = mean[:, None] + root @ rng.normal(size=(2, 100_000))
     scores[:, :10_000] = 1.7
-    found = centre.moments(centre.central_gaussian(scores, 0.1, centre.PARAMETERS), 2)
-    assert_allclose(found[0], mean, atol=0.05)
-    assert_allclose(found[1], root, atol=0.05)
+    theta = centre.central_gaussian(scores, 0.1, centre.PARAMETERS)
+    first, level, slope = theta[[centre.MEAN, centre.LEVEL, centre.SLOPE]]
+    assert_allclose([first, level + slope * first], mean, atol=0.05)
+    assert_allclose(centre.covariance_root(theta, 2), root, atol=0.05)
 
 
 def test_a_safe_mean_stays_where_it_is(rng):

@@ -1,14 +1,14 @@
 """Adaptive attacks that aim at the centring step: at its search, and at the centre itself."""
 
 from collections.abc import Iterator
-from dataclasses import replace
+from functools import partial
 
 import numpy as np
 from numpy.typing import NDArray
 
 from fastfilter.datasets import Problem
 
-from .attacks import copied, direction, halfway, moved, towards, victims
+from .attacks import copied, direction, halfway, moved, placed, towards, victims, with_residuals
 
 # The sd of a pile of bad rows: from a point to one that is hard to tell from honest rows.
 BLURS = (0, 0.15, 0.25, 0.35, 0.5, 0.75)
@@ -29,9 +29,7 @@ def _across(d: int, count: int) -> NDArray:
 def _on_cube(X: NDArray, rows: NDArray, side: float, rng: np.random.Generator) -> NDArray:
     """Across v, these rows sit at a cube's corners, which make many oblique directions rough."""
     W = _across(X.shape[1], X.shape[1] - 1)
-    bad = X.copy()
-    bad[rows] += (side * rng.choice([-1, 1], (len(rows), len(W))) - X[rows] @ W.T) @ W
-    return bad
+    return placed(X, rows, W, side * rng.choice([-1, 1], (len(rows), len(W))))
 
 
 def _shift_ratio(T: NDArray, shift: NDArray) -> NDArray:
@@ -71,9 +69,7 @@ def on_central_mean(
     for count in (1, 3):
         W = _across(d, count)
         for place in (0.3, 0.6, 1):  # the same rows make other directions lopsided too
-            bad = mirrored.copy()
-            bad[rows] += (place - bad[rows] @ W.T) @ W
-            yield f"decoy {count} {place}", bad
+            yield f"decoy {count} {place}", placed(mirrored, rows, W, place)
         W = np.vstack([v, W])
         bad = X.copy()  # eps is split between directions
         for w in W:
@@ -84,8 +80,7 @@ def on_central_mean(
             part = _band(X @ W.sum(0), eps, skip)
             for place in (3 * eps, 0.5, 0.7, 1):
                 for blur in BLURS:
-                    bad, places = X.copy(), rng.normal(place, blur, (len(part), len(W)))
-                    bad[part] += (places - bad[part] @ W.T) @ W
+                    bad = placed(X, part, W, rng.normal(place, blur, (len(part), len(W))))
                     yield f"pile {len(W)} {skip} {place:.2g} {blur}", bad
 
 
@@ -119,9 +114,8 @@ def on_central_covariance(
         squares = (T * T).sum(1)
         for radius in (0, 2.75, 3, 3.25, 3.5, 4):  # a shell in several directions, or their centre
             rows = victims(squares * (radius - 1), eps, True)
-            bad = X.copy()
-            bad[rows] += (radius / np.sqrt(squares[rows, None]) - 1) * T[rows] @ W
-            yield f"shell {len(W)} {radius}", bad
+            places = radius * T[rows] / np.sqrt(squares[rows, None])
+            yield f"shell {len(W)} {radius}", placed(X, rows, W, places)
 
 
 def on_central_line(
@@ -130,11 +124,7 @@ def on_central_line(
     """Adaptive attacks on regression that keep the law of x, or aim at the centring step."""
     X, v = clean.X, direction(clean.X.shape[1])
     t, r = X @ v, clean.y - X @ clean.coef
-
-    def problem(bad: NDArray, rows: NDArray, residuals: NDArray | float) -> Problem:
-        y, corrupted = clean.y.copy(), clean.corrupted.copy()
-        y[rows], corrupted[rows] = bad[rows] @ clean.coef + residuals, True
-        return replace(clean, X=bad, y=y, corrupted=corrupted)
+    problem = partial(with_residuals, clean)
 
     for level in (0, 0.5, 1, 3):  # how much of the attack is on the intercept
         lever = (level + t) / np.hypot(level, 1)
@@ -170,6 +160,5 @@ def on_central_line(
         bad = moved(X, rows, leverage * side)
         yield f"corners {leverage} {pull}", problem(bad, rows, pull * side)
         for count in (1, 3):  # the same rows tilt other directions too
-            W, decoy = _across(len(v), count), bad.copy()
-            decoy[rows] += (0.5 * side[:, None] - bad[rows] @ W.T) @ W
+            decoy = placed(bad, rows, _across(len(v), count), 0.5 * side[:, None])
             yield f"decoy {count} {leverage} {pull}", problem(decoy, rows, pull * side)

@@ -70,11 +70,30 @@ def towards(ratio: NDArray, eps: float, part: str, rng: np.random.Generator) -> 
     return np.array(picks)
 
 
-def copied(X: NDArray, W: NDArray, rows: NDArray, donors: NDArray) -> NDArray:
-    """These rows take their donors' places along the orthonormal rows of W."""
+def placed(X: NDArray, rows: NDArray, W: NDArray, places: NDArray | float) -> NDArray:
+    """These rows, as they were except that they sit at `places` along the orthonormal rows of W."""
     bad = X.copy()
-    bad[rows] += (X[donors] - X[rows]) @ W.T @ W
+    bad[rows] += (places - X[rows] @ W.T) @ W
     return bad
+
+
+def moved(X: NDArray, rows: NDArray, places: NDArray | float) -> NDArray:
+    """The same along v."""
+    return placed(X, rows, direction(X.shape[1])[None], np.reshape(places, (-1, 1)))
+
+
+def copied(X: NDArray, W: NDArray, rows: NDArray, donors: NDArray) -> NDArray:
+    """These rows take their donors' places along W."""
+    return placed(X, rows, W, X[donors] @ W.T)
+
+
+def with_residuals(
+    clean: Problem, X: NDArray, rows: NDArray, residuals: NDArray | float
+) -> Problem:
+    """The problem on this X, in which these rows miss the true line by `residuals`."""
+    y, corrupted = clean.y.copy(), clean.corrupted.copy()
+    y[rows], corrupted[rows] = X[rows] @ clean.coef + residuals, True
+    return replace(clean, X=X, y=y, corrupted=corrupted)
 
 
 def halfway(
@@ -87,15 +106,11 @@ def halfway(
 ) -> Problem:
     """Part of the way to another line, with this ratio of level to slope, this many eps away."""
     (level, size), v = line, direction(clean.X.shape[1])
-    r, fitted = (
-        clean.y - clean.X @ clean.coef,
-        size * eps * (level + clean.X @ v) / np.hypot(level, 1),
-    )
+    r = clean.y - clean.X @ clean.coef
+    fitted = size * eps * (level + clean.X @ v) / np.hypot(level, 1)
     rows, donors = towards(np.exp(r * fitted - fitted**2 / 2), eps, part, rng)
     rows = rows if adaptive else np.arange(len(rows))
-    X, y, corrupted = copied(clean.X, v[None], rows, donors), clean.y.copy(), clean.corrupted.copy()
-    y[rows], corrupted[rows] = X[rows] @ clean.coef + r[donors], True
-    return replace(clean, X=X, y=y, corrupted=corrupted)
+    return with_residuals(clean, copied(clean.X, v[None], rows, donors), rows, r[donors])
 
 
 def corrupt(
@@ -116,13 +131,6 @@ def corrupt(
     X[rows], y[rows] = BY_NAME[name](adversary, X[rows], y[rows])
     corrupted[rows] = True
     return replace(clean, X=X, y=y, corrupted=corrupted)
-
-
-def moved(X: NDArray, rows: NDArray, places: NDArray | float) -> NDArray:
-    """These rows, honest except that they sit at `places` along v."""
-    X, v = X.copy(), direction(X.shape[1])
-    X[rows] += np.outer(places - X[rows] @ v, v)
-    return X
 
 
 def on_mean(X: NDArray, eps: float, adaptive: bool, rng: np.random.Generator) -> Iterator[NDArray]:

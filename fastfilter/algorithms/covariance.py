@@ -17,7 +17,7 @@ from numpy.typing import NDArray
 
 from ..steps import laws, pursuit
 from ..steps.balance import Gap
-from ..steps.centre import LEVEL, MEAN, NOISE, SD, SLOPE, central_gaussian, moments
+from ..steps.centre import LEVEL, MEAN, NOISE, SD, SLOPE, central_gaussian, covariance_root
 from ..steps.eigen import top_eigenpair
 from ..steps.kept import Kept
 from ..steps.loop import Suspicion
@@ -71,7 +71,7 @@ def gaps(kept: Kept) -> list[Gap]:
         theta = central_gaussian(scores, kept.eps, [SD, NOISE, SLOPE], [MEAN, LEVEL])
         if theta is None:
             continue
-        axes, sd, _ = np.linalg.svd(moments(theta, len(plane))[1])
+        axes, sd, _ = np.linalg.svd(covariance_root(theta, len(plane)))
         if (sd < 1).any():
             white = (axes / sd).T[sd < 1] @ scores[:, kept.index]
             found.append(Gap((white**2 - 1) / math.sqrt(2), kept.user_direction(plane[0])))

@@ -11,7 +11,9 @@ from functools import cache
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy.special import ndtr, ndtri
+from scipy.special import ndtri
+
+from .laws import cell_chances
 
 # The first score t has this MEAN and log SD. The second is LEVEL + SLOPE t, with a log sd of NOISE.
 PARAMETERS = MEAN, SD, LEVEL, SLOPE, NOISE = range(5)
@@ -58,8 +60,8 @@ def central_gaussian(
 
     noise = np.sqrt(_chances(np.zeros((1, len(PARAMETERS))), edges, width) / (2 * np.pi * n)).sum()
     free = [j for j in (*wanted, *unknown) if width == 2 or j in (MEAN, SD)]
-    near, radius = _near_gaussians(distance, free, eps, noise)
-    if not len(near):
+    near, radius, least = _near_gaussians(distance, free, eps, noise)
+    if least >= MISFIT * eps + noise:
         return None
     middle = near.mean(0)
     # The error of a variance is relative to the truth, so the smaller ones weigh more.
@@ -74,8 +76,8 @@ def central_gaussian(
 
 def _near_gaussians(
     distance: Callable[[NDArray], NDArray], free: list[int], eps: float, noise: float
-) -> tuple[NDArray, float]:
-    """Parameters that fill the set evenly, and the distance that bounds it."""
+) -> tuple[NDArray, float, float]:
+    """Parameters that fill the set evenly, the distance that bounds it, and the least in it."""
     theta, slack = np.zeros(len(PARAMETERS)), NOISE_SHARE * noise
     ball, shape = _ball(len(free)), REACH * (eps + noise) * np.eye(len(free))
     for _ in range(1 + ROUNDS_PER_PARAMETER * len(free)):
@@ -88,14 +90,13 @@ def _near_gaussians(
         theta = tried[inside].mean(0)
         spread = np.atleast_2d(np.cov(ball[inside].T))
         shape = shape @ np.linalg.cholesky(spread) * (WIDENING * math.sqrt(len(free) + 2))
-    return tried[inside & (distances.min() < MISFIT * eps + noise)], radius
+    return tried[inside], radius, distances.min()
 
 
-def moments(theta: NDArray, width: int) -> tuple[NDArray, NDArray]:
-    """The mean of the first `width` scores, and a root of their covariance."""
+def covariance_root(theta: NDArray, width: int) -> NDArray:
+    """A triangular root of the covariance of the first `width` scores."""
     sd, noise = np.exp(theta[[SD, NOISE]])
-    mean = np.array([theta[MEAN], theta[LEVEL] + theta[SLOPE] * theta[MEAN]])
-    return mean[:width], np.array([[sd, 0.0], [theta[SLOPE] * sd, noise]])[:width, :width]
+    return np.array([[sd, 0.0], [theta[SLOPE] * sd, noise]])[:width, :width]
 
 
 @cache
@@ -117,15 +118,11 @@ def _histogram(scores: NDArray, edges: NDArray) -> NDArray:
 
 def _chances(theta: NDArray, edges: NDArray, width: int) -> NDArray:
     """The chance of each cell, for each row of parameters."""
-
-    def between(z: NDArray) -> NDArray:
-        return np.diff(ndtr(z), prepend=0.0, append=1.0)
-
     mean, sd, level, slope, noise = theta.T[:, :, None]
-    first = between((edges - mean) / np.exp(sd))
+    first = cell_chances((edges - mean) / np.exp(sd))
     if width == 1:
         return first
     density = np.exp(-(edges**2) / 2) / math.sqrt(2 * math.pi)
-    middles = -np.diff(density, prepend=0.0, append=0.0) / between(edges)
-    second = between((edges - (level + slope * middles)[..., None]) / np.exp(noise)[..., None])
+    middles = -np.diff(density, prepend=0.0, append=0.0) / cell_chances(edges)
+    second = cell_chances((edges - (level + slope * middles)[..., None]) / np.exp(noise)[..., None])
     return (first[..., None] * second).reshape(len(theta), -1)

@@ -101,6 +101,11 @@ def edge(n: int, d: float, weight: NDArray | None = None, noise_sd: float = EDGE
     return 1 + 2 * math.sqrt(ratio * second) + ratio * third / second
 
 
+def cell_chances(edges: NDArray) -> NDArray:
+    """Of a standard Gaussian value: below, between and above the edges along the last axis."""
+    return np.diff(ndtr(edges), prepend=0.0, append=1.0)
+
+
 def median(values: NDArray) -> float:
     """The upper median, which takes one partition."""
     return float(np.partition(values, len(values) // 2)[len(values) // 2])

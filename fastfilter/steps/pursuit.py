@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 
 from .kept import Kept
 from .roughness import ALONE, JOINT, OF_PARTNER, OF_T, Roughness
+from .sampling import positions
 from .whitening import whitener_of
 
 # The sample has (16 d + 240) / eps^2 rows: to find the smoothest harmful attack, and to confirm it.
@@ -25,7 +26,8 @@ LEAST_ROWS = 1000
 HELD_OUT = 1 / 3
 # The starts, the steps from each, and the steps from the best on the whole sample.
 STARTS, STEPS, LAST_STEPS = 12, 5, 3
-# A direction counts if its root roughness is this far past the null's. About 1% of clean tables do.
+# A direction counts if its root roughness is this far past the null's.
+# Measured: 1 to 2% of clean tables have one, and up to 7% at the fewest rows.
 MARGIN = 2.0
 # Two planes. An attack that is spread over more directions is weak in each.
 MAX_DIRECTIONS = 4
@@ -42,7 +44,7 @@ def directions(kept: Kept, residuals: NDArray | None = None) -> NDArray:
     count = int(min(len(kept), wanted, MAX_ROWS, MAX_CELLS / max(d, 1)))
     if not d or count < max(LEAST_ROWS_PER_SQUARE * d * d / kept.eps, LEAST_ROWS):
         return found
-    rows = np.arange(count) if count == len(kept) else _spread(len(kept), count, kept.rng)
+    rows = positions(len(kept), count, kept.rng)
     hidden = kept.rng.random(count) < HELD_OUT
     rows = np.concatenate([rows[~hidden], rows[hidden]])
     Z, basis = _white(kept.whitened(rows))
@@ -83,11 +85,6 @@ def _roughest(
     if math.sqrt(roughness.max()) < math.sqrt(judge.weights.sum()) + MARGIN:
         return None
     return Roughness(Z, partner, counted).climb(U[[roughness.argmax()]], LAST_STEPS)[1][0]
-
-
-def _spread(n: int, count: int, rng: np.random.Generator) -> NDArray:
-    """One random row from each of `count` equal stretches."""
-    return ((np.arange(count) + rng.random(count)) * (n / count)).astype(np.intp).clip(max=n - 1)
 
 
 def _white(Z: NDArray) -> tuple[NDArray, NDArray]:

@@ -8,9 +8,9 @@ from functools import cache
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy.special import ndtr
 
 from ..kernels.histogram import BINS, REACH, count_cells, look_up
+from .laws import cell_chances
 
 # The highest order of a term, alone and with a partner. Measured: 7 misses shells that 8 finds.
 ORDER, JOINT_ORDER = 8, 6
@@ -33,7 +33,7 @@ def _terms() -> tuple[NDArray, NDArray, NDArray]:
     """By bin, orthonormal functions of a Gaussian and their slopes; then the slopes' moments."""
     edges = np.linspace(-REACH, REACH, BINS + 1)
     t = (edges[1:] + edges[:-1]) / 2
-    root = np.sqrt(np.diff(ndtr(edges[1:-1]), prepend=0.0, append=1.0))[:, None]
+    root = np.sqrt(cell_chances(edges[1:-1]))[:, None]
     bounded = np.tanh(t / SOFTNESS)[:, None] ** np.arange(1, ORDER - 1)
     values = np.linalg.qr(root * np.column_stack([t**0, t, t * t, bounded]))[0] / root
     slopes = np.gradient(values, t, axis=0)
