@@ -1,9 +1,13 @@
-"""The options that every kernel is compiled with."""
+"""The options that every kernel is compiled with, and the disk cache."""
 
+import hashlib
 from collections.abc import Callable
+from contextlib import suppress
+from pathlib import Path
 from typing import Any
 
 import numba
+from numba.core.caching import CompileResultCacheImpl, FunctionCache
 
 _OPTIONS: dict[str, Any] = {
     # Serial kernels in a thread pool survive fork and concurrent callers; parallel=True does not.
@@ -19,12 +23,40 @@ _OPTIONS: dict[str, Any] = {
 }
 
 
+def _digest_of_sources() -> str:
+    digest = hashlib.sha256()
+    for source in sorted(Path(__file__).parent.rglob("*.py")):
+        digest.update(hashlib.sha256(source.read_bytes()).digest())
+    return digest.hexdigest()[:16]
+
+
+_SOURCES_DIGEST = _digest_of_sources()
+
+
+class _NamedBySources(CompileResultCacheImpl):
+    def get_filename_base(self, fullname: str, abiflags: str) -> str:
+        return f"{_SOURCES_DIGEST}-{super().get_filename_base(fullname, abiflags)}"
+
+
+class _KernelCache(FunctionCache):
+    """numba watches only a kernel's own file, but compiles in callees and constants from others."""
+
+    _impl_class = _NamedBySources
+
+    def save_overload(self, sig: Any, data: Any) -> None:
+        super().save_overload(sig, data)
+        # numba gives each source folder its own cache folder, so these are all kernels.
+        for entry in Path(self.cache_path).glob("*.nb[ic]"):
+            if not entry.name.startswith(_SOURCES_DIGEST):
+                entry.unlink(missing_ok=True)
+
+
 def kernel(function: Callable[..., Any]) -> Callable[..., Any]:
     """Compile on the first call from Python, and cache on disk where a folder is writable."""
-    try:
-        return numba.njit(cache=True, **_OPTIONS)(function)
-    except RuntimeError:  # numba found no writable cache folder
-        return numba.njit(**_OPTIONS)(function)
+    dispatcher = numba.njit(**_OPTIONS)(function)
+    with suppress(RuntimeError):  # numba found no writable cache folder
+        dispatcher._cache = _KernelCache(function)
+    return dispatcher
 
 
 def subkernel(function: Callable[..., Any]) -> Callable[..., Any]:
