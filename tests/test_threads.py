@@ -2,10 +2,10 @@
 
 import signal
 import threading
-from concurrent.futures import CancelledError
+from concurrent.futures import CancelledError, ThreadPoolExecutor
 
 import pytest
-from threadpoolctl import threadpool_info, threadpool_limits
+from threadpoolctl import OpenBLASController, threadpool_info, threadpool_limits
 
 from fastfilter.support import threads
 from fastfilter.support.threads import parallel_map, serial_blas
@@ -26,6 +26,44 @@ def test_results_come_in_order():
 def test_a_limit_of_one_thread_is_respected():
     with threadpool_limits(1):
         assert set(parallel_map(thread_of, range(20))) == {thread_of(None)}
+
+
+def blas_limits() -> set[int]:
+    return {each["num_threads"] for each in threadpool_info() if each["user_api"] == "blas"}
+
+
+def test_the_last_thread_to_leave_restores_blas_whichever_came_first():
+    with ThreadPoolExecutor(1) as first, ThreadPoolExecutor(1) as last:
+        before = blas_limits()
+        OpenBLASController.clear_controlling_thread(force=True)
+        early, late = serial_blas(), serial_blas()
+        first.submit(early.__enter__).result()
+        last.submit(late.__enter__).result()
+        first.submit(early.__exit__, None, None, None).result()
+        assert blas_limits() <= {1}
+        last.submit(late.__exit__, None, None, None).result()
+        assert blas_limits() == before
+
+
+def test_blas_is_borrowed_inside_the_limit_of_another_thread():
+    def limits_inside() -> set[int]:
+        with serial_blas():
+            return blas_limits()
+
+    with threadpool_limits(2), ThreadPoolExecutor(1) as pool:
+        assert pool.submit(limits_inside).result() <= {1}
+        assert blas_limits() <= {2}
+
+
+def test_other_threads_can_limit_blas_after_a_fit():
+    def limits_inside() -> set[int]:
+        with threadpool_limits(1):
+            return blas_limits()
+
+    with serial_blas():
+        pass
+    with ThreadPoolExecutor(1) as pool:
+        assert pool.submit(limits_inside).result() <= {1}
 
 
 def test_an_inner_map_starts_no_threads():

@@ -3,15 +3,16 @@
 import os
 import threading
 from collections import deque
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import CancelledError, Future, ThreadPoolExecutor, wait
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 from contextvars import copy_context
 from functools import cache
+from itertools import repeat
 from typing import Any, TypeVar
 
 import numba
-from threadpoolctl import ThreadpoolController
+from threadpoolctl import OpenBLASController, ThreadpoolController
 
 Item = TypeVar("Item")
 Out = TypeVar("Out")
@@ -25,6 +26,15 @@ def _blas() -> list[Any]:
     return list(ThreadpoolController().select(user_api="blas").lib_controllers)
 
 
+def _set_blas_limits(limits: Iterable[int]) -> None:
+    # threadpoolctl ignores all threads but the first to set OpenBLAS's limit, until that one lets
+    # go. A loan is taken and returned by any two threads, so take control and do not keep it.
+    OpenBLASController.clear_controlling_thread(force=True)
+    for library, limit in zip(_blas(), limits, strict=False):
+        library.set_num_threads(limit)
+    OpenBLASController.clear_controlling_thread(force=True)
+
+
 class _BlasLoan:
     """BLAS limits are global, so concurrent fits share one loan and the last one returns it."""
 
@@ -33,38 +43,41 @@ class _BlasLoan:
         self.holders = 0
         self.limits: list[int] = []
 
-    def restore(self) -> None:
-        for library, limit in zip(_blas(), self.limits, strict=True):
-            library.set_num_threads(limit)
+    def __enter__(self) -> int:
+        with self.lock:
+            if not self.holders:
+                self.limits = [library.get_num_threads() for library in _blas()]
+                _set_blas_limits(repeat(1))
+            self.holders += 1
+        return min([numba.config.NUMBA_NUM_THREADS, *self.limits])  # type: ignore[attr-defined]
+
+    def __exit__(self, *exception: object) -> None:
+        with self.lock:
+            self.holders -= 1
+            if not self.holders:
+                _set_blas_limits(self.limits)
 
     def after_fork(self) -> None:
         """The threads that held the loan do not exist in a child."""
         if self.holders:
-            self.restore()
-        self.lock, self.holders = threading.Lock(), 0
+            _set_blas_limits(self.limits)
+        self.holders = 0
+        self.lock.release()
 
 
 _loan = _BlasLoan()
 if hasattr(os, "register_at_fork"):
-    os.register_at_fork(after_in_child=_loan.after_fork)
+    # A fork in the middle of a change would leave threadpoolctl's own lock held in the child.
+    os.register_at_fork(
+        before=_loan.lock.acquire,
+        after_in_parent=_loan.lock.release,
+        after_in_child=_loan.after_fork,
+    )
 
 
-@contextmanager
-def serial_blas() -> Iterator[int]:
+def serial_blas() -> AbstractContextManager[int]:
     """Hold BLAS to one thread, and yield how many threads the caller may run in its place."""
-    with _loan.lock:
-        if not _loan.holders:
-            _loan.limits = [library.get_num_threads() for library in _blas()]
-            for library in _blas():
-                library.set_num_threads(1)
-        _loan.holders += 1
-    try:
-        yield min([numba.config.NUMBA_NUM_THREADS, *_loan.limits])  # type: ignore[attr-defined]
-    finally:
-        with _loan.lock:
-            _loan.holders -= 1
-            if not _loan.holders:
-                _loan.restore()
+    return _loan
 
 
 class _Worker(threading.local):
