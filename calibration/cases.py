@@ -1,0 +1,116 @@
+"""Draws one training case: a table, a part of it to train on, and the damage done to that part."""
+
+from typing import NamedTuple
+
+import numpy as np
+from numpy.random import Generator
+from numpy.typing import NDArray
+
+from calibration.chance import log_uniform, pick, weighted, whole
+from calibration.faults import FAULTS, WEIGHTS
+from calibration.line import Line, describe
+from calibration.public import Table
+from calibration.synthetic import KINDS
+
+MIN_ROWS, MAX_ROWS, TEST_ROWS, MAX_SHARE = 6, 3000, 500, 0.4
+
+_FAULT_NAMES, _FAULT_ODDS = tuple(WEIGHTS), np.array(list(WEIGHTS.values()))
+# The textbook table is the one on which any loss of efficiency is seen first.
+_KIND_NAMES = (*KINDS, *["gaussian"] * 5)
+
+
+class Case(NamedTuple):
+    table: str  # "package::item" or "synthetic::kind"
+    fault: str  # "clean", "a" or "a+b"
+    X: NDArray[np.float64]
+    y: NDArray[np.float64]
+    bad: NDArray[np.bool_]
+    test_X: NDArray[np.float64]
+    test_y: NDArray[np.float64]
+    line: Line  # least squares on the training rows as they were before the damage
+
+
+def draw(number: int, seed: int, public: list[Table]) -> Case:
+    """Case `number` of the series `seed`. With no public tables, every case is synthetic."""
+    rng = np.random.default_rng((seed, number))
+    is_public = rng.random() < 0.7 and bool(public)
+    while True:
+        name, X, y, n = _from_public(pick(rng, public), rng) if is_public else _synthetic(rng)
+        # A column that is constant in the training rows says nothing about its effect.
+        varied = np.flatnonzero((X[:n] != X[0]).any(axis=0))
+        if len(varied) and (not is_public or np.ptp(y[:n]) > 0):
+            break
+    X = X.take(varied[: n - 3], axis=1)
+    test = slice(n, None) if len(y) - n >= 8 else slice(None)
+    line = describe(X[:n], y[:n])
+    fault, train_X, train_y, bad = _damage(X[:n], y[:n], line, rng)
+    return Case(name, fault, train_X, train_y, bad, X[test].copy(), y[test].copy(), line)
+
+
+def _from_public(table: Table, rng: Generator) -> tuple[str, NDArray, NDArray, int]:
+    """A name, shuffled rows, and how many of the first ones are for training."""
+    total, width = table.cells.shape
+    n = min(round(0.7 * total), MAX_ROWS) if total >= 26 else total
+    is_cut = rng.random() < 0.25
+    if is_cut:
+        n = whole(rng, MIN_ROWS, n)
+    cells = table.cells[rng.permutation(total)[: n + TEST_ROWS]]
+    target = pick(rng, table.targets)
+    columns = np.delete(np.arange(width), target)
+    chance, most = rng.random(), len(columns)
+    if chance < 0.2:
+        most = whole(rng, 1, most)
+    elif chance < 0.27:
+        is_dummy = ((cells == 0) | (cells == 1)).all(axis=0)[columns]
+        columns = columns[is_dummy] if is_dummy.any() else columns
+    # Or else most of the cut tables would have hardly more rows than columns.
+    most = min(most, n // pick(rng, (2, 3, 5)) if is_cut else n - 3)
+    columns = np.sort(rng.permutation(columns)[:most])
+    return table.name, cells.take(columns, axis=1), cells[:, target], n
+
+
+def _synthetic(rng: Generator) -> tuple[str, NDArray, NDArray, int]:
+    name, n = pick(rng, _KIND_NAMES), whole(rng, MIN_ROWS, MAX_ROWS)
+    # A kind sizes its width by the rows asked for, so the test rows are kept in proportion.
+    X, y = KINDS[name](rng, n + min(TEST_ROWS, max(n, 12)))
+    order = rng.permutation(len(y))
+    return f"synthetic::{name}", X[order], y[order], n
+
+
+def _damage(
+    clean_X: NDArray, clean_y: NDArray, line: Line, rng: Generator
+) -> tuple[str, NDArray, NDArray, NDArray]:
+    n, chance = len(clean_y), rng.random()
+    # A fault may find nothing to change, such as a dummy to flip: another is then drawn.
+    for _ in range(0 if chance < 0.3 else 20):
+        X, y, names = clean_X.copy(), clean_y.copy(), []
+        for count in _counts(n, chance > 0.9, rng):
+            names.append(_FAULT_NAMES[weighted(rng, _FAULT_ODDS)])
+            before_X, before_y = X.copy(), y.copy()
+            rows = FAULTS[names[-1]](X, y, count, line, rng)
+            if not _changed(X[rows], y[rows], before_X[rows], before_y[rows]).any():
+                break
+        else:
+            bad = _changed(X, y, clean_X, clean_y)
+            if 0 < bad.sum() <= MAX_SHARE * n and np.isfinite(X).all() and np.isfinite(y).all():
+                return "+".join(names), X, y, bad
+    return "clean", clean_X.copy(), clean_y.copy(), np.zeros(n, dtype=bool)
+
+
+def _counts(n: int, is_pair: bool, rng: Generator) -> list[int]:
+    chance = rng.random()
+    if chance < 0.1:
+        share = log_uniform(rng, 1 / n, max(1 / n, 0.02))
+    elif chance < 0.5:
+        share = log_uniform(rng, 0.02, 0.3)
+    else:
+        share = rng.uniform(0.02, 0.3) if chance < 0.92 else rng.uniform(0.3, MAX_SHARE)
+    count = min(max(round(share * n), 1 + is_pair), int(MAX_SHARE * n))
+    if not is_pair:
+        return [count]
+    first = min(max(round(count * rng.uniform(0.2, 0.8)), 1), count - 1)
+    return [first, count - first]
+
+
+def _changed(X: NDArray, y: NDArray, old_X: NDArray, old_y: NDArray) -> NDArray:
+    return (old_X != X).any(axis=1) | (old_y != y)
