@@ -3,12 +3,11 @@
 import os
 import threading
 from collections import deque
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import CancelledError, Future, ThreadPoolExecutor, wait
 from contextlib import AbstractContextManager, contextmanager
 from contextvars import copy_context
 from functools import cache
-from itertools import repeat
 from typing import Any, TypeVar
 
 import numba
@@ -26,13 +25,8 @@ def _blas() -> list[Any]:
     return list(ThreadpoolController().select(user_api="blas").lib_controllers)
 
 
-def _set_blas_limits(limits: Iterable[int]) -> None:
-    # threadpoolctl ignores all threads but the first to set OpenBLAS's limit, until that one lets
-    # go. A loan is taken and returned by any two threads, so take control and do not keep it.
-    OpenBLASController.clear_controlling_thread(force=True)
-    for library, limit in zip(_blas(), limits, strict=False):
-        library.set_num_threads(limit)
-    OpenBLASController.clear_controlling_thread(force=True)
+# threadpoolctl ignores all threads but the first to set OpenBLAS's limit, until this is called.
+_free_openblas = OpenBLASController.clear_controlling_thread
 
 
 class _BlasLoan:
@@ -41,26 +35,41 @@ class _BlasLoan:
     def __init__(self) -> None:
         self.lock = threading.Lock()
         self.holders = 0
-        self.limits: list[int] = []
+        self.first_holder = 0
+        self.limits: dict[Any, int] = {}
+        self.threads = 1
 
     def __enter__(self) -> int:
         with self.lock:
             if not self.holders:
-                self.limits = [library.get_num_threads() for library in _blas()]
-                _set_blas_limits(repeat(1))
+                _free_openblas(force=True)
+                self.first_holder = threading.get_ident()
+                self.threads = numba.config.NUMBA_NUM_THREADS  # type: ignore[attr-defined]
+                for library in _blas():
+                    self.limits[library] = library.get_num_threads()
+                    self.threads = min(self.threads, self.limits[library])
+                for library in self.limits:
+                    library.set_num_threads(1)
             self.holders += 1
-        return min([numba.config.NUMBA_NUM_THREADS, *self.limits])  # type: ignore[attr-defined]
+            return self.threads
 
     def __exit__(self, *exception: object) -> None:
         with self.lock:
             self.holders -= 1
             if not self.holders:
-                _set_blas_limits(self.limits)
+                self.restore()
+
+    def restore(self) -> None:
+        if threading.get_ident() != self.first_holder:
+            _free_openblas(force=True)
+        for library, limit in self.limits.items():
+            library.set_num_threads(limit)
+        _free_openblas(force=True)
 
     def after_fork(self) -> None:
         """The threads that held the loan do not exist in a child."""
         if self.holders:
-            _set_blas_limits(self.limits)
+            self.restore()
         self.holders = 0
         self.lock.release()
 
