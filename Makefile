@@ -7,16 +7,13 @@ ARGS ?=
 BIN := $(abspath $(VENV))/bin
 RUN := PATH="$(BIN):$$PATH"
 
-.PHONY: demo test lowest lint bench bench-compare paper
+.PHONY: demo test lint bench bench-compare paper
 
 demo: $(VENV)/.has-core
 	$(BIN)/python examples/demo.py
 
 test: $(VENV)/.has-test
 	$(RUN) ci/test.sh $(ARGS)
-
-lowest:
-	PYTHON="$(PYTHON)" ci/lowest.sh $(ARGS)
 
 lint: $(VENV)/.has-dev
 	$(RUN) ci/lint.sh

@@ -2,7 +2,17 @@
 # Install HEAD from a wheel, an sdist and a git URL, each with no extras in a new environment
 # outside the checkout, and fit there.
 set -euo pipefail
-source "$(dirname "$0")/outside.sh"
+
+checkout="$(cd "$(dirname "$0")/.." && pwd)"
+python="${PYTHON:-python3}"
+work="$(mktemp -d)"
+trap 'rm -rf "$work"' EXIT
+cd "$work"
+unset PYTHONPATH
+export PIP_DISABLE_PIP_VERSION_CHECK=1
+
+mkdir source
+git -C "$checkout" archive HEAD | tar -x -C source
 
 "$python" -m venv builder
 builder/bin/python -m pip install --quiet build
