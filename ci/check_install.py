@@ -1,6 +1,7 @@
 """Fit with the installed package. ci/install.sh runs this in each new environment."""
 
 import sys
+from importlib.metadata import version
 from pathlib import Path
 
 import fastfilter
@@ -9,6 +10,7 @@ from fastfilter.datasets import make_regression
 folder = Path(fastfilter.__file__).resolve().parent
 assert folder.is_relative_to(Path(sys.prefix).resolve()), f"{folder} is not the installed copy"
 assert (folder / "py.typed").exists()
+assert fastfilter.__version__ == version("fastfilter-regression")
 
 problem = make_regression(2000, 5, eps=0.1)
 result = fastfilter.fit(problem.X, problem.y)

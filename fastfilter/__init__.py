@@ -7,6 +7,8 @@ from .api.regression import fit, load
 from .results.result import Result
 from .support.rounds import Round
 
+__version__ = "0.1.0"
+
 # Loaded on first use, so that `fit` alone starts quickly. Each name maps to its module.
 _LAZY = {
     "datasets": "datasets",
@@ -30,4 +32,4 @@ def __getattr__(name: str) -> Any:
 
 
 def __dir__() -> list[str]:
-    return __all__
+    return [*__all__, "__version__"]

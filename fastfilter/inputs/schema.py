@@ -47,9 +47,7 @@ class Schema(NamedTuple):
     method: str = "auto"
     missing: str = "raise"
 
-    def with_settings(
-        self, fit_intercept: bool, alpha: float, method: str, missing: str
-    ) -> "Schema":
+    def with_settings(self, fit_intercept: bool, alpha: float, method: str, missing: str) -> Schema:
         return Schema(*self[:6], fit_intercept, alpha, method, missing)
 
     def column_names(self, d: int) -> tuple[str, ...]:

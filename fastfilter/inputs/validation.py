@@ -44,7 +44,7 @@ def _place(index: Sequence[Any], names: Sequence[Any] | None = None) -> str:
 def is_number(cell: Any) -> bool:
     try:
         float(cell)
-    except (TypeError, ValueError):
+    except TypeError, ValueError:
         return False
     return True
 
@@ -218,7 +218,7 @@ def check_random_state(random_state: Any) -> None:
         return
     try:
         np.random.default_rng(random_state)
-    except (TypeError, ValueError):
+    except TypeError, ValueError:
         raise ValueError(
             "random_state must be a whole number of at least 0, a Generator or None; "
             f"got {random_state!r}"

@@ -55,7 +55,7 @@ class Survey(NamedTuple):
 
 
 def add(left: tuple, right: tuple) -> tuple:
-    return tuple(map(np.add, left, right))
+    return tuple(map(np.add, left, right, strict=True))
 
 
 def weighting_of(weight: Any) -> str:

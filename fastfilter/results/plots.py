@@ -61,7 +61,7 @@ def _draw_rows(ax: Any, x: NDArray, y: NDArray, found: Diagnostics) -> None:
     if count > MOST_POINTS:
         (i, x_edges), (j, y_edges) = _cells(ax.xaxis, x[kept]), _cells(ax.yaxis, y[kept])
         density = np.bincount(j * GRID + i, minlength=GRID**2).reshape(GRID, GRID)
-        shades = LogNorm(0.05, density.max())  # from below 1, so that a lone row is visible
+        shades = LogNorm(0.05, int(density.max()))  # from below 1, so that a lone row is visible
         density = np.ma.masked_equal(density, 0)
         ax.pcolormesh(x_edges, y_edges, density, cmap="Greys", norm=shades, rasterized=True)
         ax.use_sticky_edges, kept = False, np.zeros_like(kept)

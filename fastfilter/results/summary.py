@@ -33,7 +33,8 @@ class Summary:
         table = [[_one_line(cell) for cell in line] for line in self.table]
         first, *widths = (max(map(len, column)) for column in zip(*table, strict=True))
         lines = [
-            "  ".join([name.ljust(first), *map(str.rjust, cells, widths)]) for name, *cells in table
+            "  ".join([name.ljust(first), *map(str.rjust, cells, widths, strict=True)])
+            for name, *cells in table
         ]
         return "\n".join([*map(_one_line, self.heading), "", *lines, "", *self.notes])
 

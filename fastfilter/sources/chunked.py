@@ -144,7 +144,7 @@ class ChunkedSource:
 
     def sweep(self, function: Callable[[Block], Any], combine: Callable[[Any, Any], Any]) -> Any:
         visit, merge = task(_visit, self.read, function, combine), task(_combine, combine)
-        level = self.visits = persist(list(map(visit, self.parts, self.visits)))
+        level = self.visits = persist(list(map(visit, self.parts, self.visits, strict=True)))
         while True:  # at least once, so that `used` stays behind
             level = [merge(*level[k : k + FAN_IN]) for k in range(0, len(level), FAN_IN)]
             if len(level) == 1:

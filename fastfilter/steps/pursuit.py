@@ -52,7 +52,7 @@ def directions(kept: Kept, residuals: NDArray | None = None) -> NDArray:
     if residuals is not None:
         partner, counted = _own_residuals(residuals[rows], Z), JOINT & (OF_PARTNER > 0)
     while len(Z) and len(found) < MAX_DIRECTIONS:
-        if (u := _roughest(Z, partner, counted, count - hidden.sum(), kept.rng)) is None:
+        if (u := _roughest(Z, partner, counted, count - int(hidden.sum()), kept.rng)) is None:
             break
         found = np.vstack([found, basis @ u])
         if residuals is not None:  # their law alone would count in every direction

@@ -3,9 +3,7 @@
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
-from typing import Any, TypeVar
-
-Item = TypeVar("Item")
+from typing import Any
 
 
 class _Bar:
@@ -48,7 +46,7 @@ def stage(total: int, unit: str = "block") -> Any:
     return bar and bar.start(total, unit)
 
 
-def counted(blocks: Iterable[Item], total: int) -> Iterator[Item]:
+def counted[Item](blocks: Iterable[Item], total: int) -> Iterator[Item]:
     """The same blocks, shown as one pass."""
     meter = stage(total)
     for block in blocks:

@@ -8,13 +8,10 @@ from concurrent.futures import CancelledError, Future, ThreadPoolExecutor, wait
 from contextlib import AbstractContextManager, contextmanager
 from contextvars import copy_context
 from functools import cache
-from typing import Any, TypeVar
+from typing import Any
 
 import numba
 from threadpoolctl import OpenBLASController, ThreadpoolController
-
-Item = TypeVar("Item")
-Out = TypeVar("Out")
 
 # Items queued for each thread: enough to keep it busy, and a bound on the results held in memory.
 ITEMS_AHEAD = 4
@@ -106,7 +103,7 @@ if hasattr(os, "register_at_fork"):
     os.register_at_fork(after_in_child=_pool.cache_clear)
 
 
-def _run(stop: threading.Event, function: Callable[[Item], Out], item: Item) -> Out:
+def _run[Item, Out](stop: threading.Event, function: Callable[[Item], Out], item: Item) -> Out:
     _worker.stop = stop
     return function(item)
 
@@ -117,7 +114,7 @@ def stop_if_abandoned() -> None:
         raise CancelledError
 
 
-def interruptibly(function: Callable[[], Out]) -> Out:
+def interruptibly[Out](function: Callable[[], Out]) -> Out:
     """Call it on another thread, so that Ctrl-C need not wait for compiled code to return."""
     if _worker.stop:
         return function()
@@ -140,7 +137,9 @@ def one_thread() -> Iterator[None]:
         _worker.stop = outer
 
 
-def parallel_map(function: Callable[[Item], Out], items: Sequence[Item]) -> Iterator[Out]:
+def parallel_map[Item, Out](
+    function: Callable[[Item], Out], items: Sequence[Item]
+) -> Iterator[Out]:
     """Results in order. Ctrl-C waits only for the items that are running.
 
     A map inside another runs on its own thread, and ends early if the outer one does.
