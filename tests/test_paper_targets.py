@@ -97,11 +97,13 @@ def test_only_centring_sees_a_moved_tail(monkeypatch, clean, rng):
     assert mean_error(X) > 0.35
 
 
-def test_only_centring_sees_a_group_of_gaussian_kurtosis(monkeypatch, clean, rng):
-    X = dict(aimed.on_central_covariance(clean.X, 0.1, rng))["blurred 0 2.8"]
-    assert covariance_error(X) < 0.4
+def test_only_centring_sees_a_group_of_gaussian_kurtosis(monkeypatch, rng):
+    # One draw's error is 0.24 with an sd of 0.09, so the mean of eight is 5 sd under the limit.
+    honest = (attacks.honest(ROWS, COLUMNS, 1.0, rng).X for _ in range(8))
+    draws = [dict(aimed.on_central_covariance(X, 0.1, rng))["blurred 0 2.8"] for X in honest]
+    assert np.mean([covariance_error(X) for X in draws]) < 0.4
     monkeypatch.setattr(covariance, "gaps", None)
-    assert covariance_error(X) > 0.75
+    assert min(covariance_error(X) for X in draws) > 0.75
 
 
 def test_only_centring_sees_mirrored_residuals(monkeypatch, clean, rng):
