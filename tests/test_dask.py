@@ -253,3 +253,15 @@ def test_the_summary_is_that_in_memory(noise):
     assert str(pickle.loads(pickle.dumps(result)).summary()) == str(result.summary())
     with pytest.raises(ValueError, match="every row in memory"):
         result.outliers()
+
+
+def test_parquet_columns_pair_with_arrays(data, tmp_path):
+    X, y = data
+    weight = 1.0 + np.arange(len(y)) % 2
+    table = pd.DataFrame(X, columns=NAMES).assign(y=y, w=weight)
+    dd.from_pandas(table, npartitions=6).to_parquet(tmp_path)
+    stored = dd.read_parquet(tmp_path)  # Dask merges its partitions when few columns are read
+    expected = fit(table[NAMES], table["y"], sample_weight=weight)
+    assert_same(fit(stored[NAMES], stored["y"], sample_weight=weight), expected)
+    lazy = fit(da.from_array(X, 5000), stored["y"], sample_weight=stored["w"])
+    assert_same(lazy, fit(X, y, sample_weight=weight))

@@ -54,7 +54,6 @@ def test_a_long_frame_is_read_in_place(convert, kinds):
     assert peak < X.nbytes / 2
 
 
-@pytest.mark.skipif(pd.__version__ < "3", reason="needs copy on write")
 def test_editing_a_long_frame_after_the_fit_changes_nothing():
     X, y = line(30_000)
     frame = pd.DataFrame(X)
@@ -260,3 +259,13 @@ def test_a_column_named_by_a_tuple_is_one_term():
     X, y = line(d=2)
     frame = pd.DataFrame(X, columns=pd.MultiIndex.from_product([["a"], ["x", "y"]]))
     assert_allclose(fit(frame, y).wald_test(("a", "y")), fit(X, y).wald_test(1))
+
+
+@pytest.mark.parametrize("dtype", [pl.Int128, pl.UInt128])
+def test_128_bit_integers_are_numbers(dtype):
+    frame = pl.from_pandas(houses()).with_columns(pl.col("price").cast(int), w=pl.col("age") % 3)
+    wide = frame.with_columns(pl.col("price", "age", "w").cast(dtype))
+    result, expected = (
+        fit(each["area", "age"], each["price"], sample_weight=each["w"]) for each in (wide, frame)
+    )
+    assert_allclose(result.predict(wide), expected.predict(frame))

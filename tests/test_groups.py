@@ -291,7 +291,7 @@ def test_labels_keep_their_time_zone(convert):
     result = fit_groups(convert(frame[["area", "day"]]), frame["price"].to_numpy(), "day")
     assert list(result) == list(days)
     first = nw.from_native(result.tidy())["group"].to_list()[0]
-    assert first == days[0]  # the same instant: older polars shows it in UTC
+    assert first == days[0]
 
 
 def test_predict_takes_one_label_and_refuses_misaligned_ones():
@@ -310,3 +310,21 @@ def test_a_large_intercept_hides_no_change_to_the_data():
     X[40:100, 1] += 1
     with pytest.raises(ValueError, match="changed in place"):
         result[0]
+
+
+def test_128_bit_labels_stay_apart():
+    X, y = houses()[["area"]].to_numpy(), houses()["price"].to_numpy()
+    labels = [2**100, 2**100 + 1]
+    groups = pl.Series(labels * 200, dtype=pl.Int128)
+    result = fit_groups(X, y, groups)
+    assert list(result) == labels
+    assert_allclose(result.predict(X, groups)[1::2], fit(X[1::2], y[1::2]).predict(X[1::2]))
+    assert len(fit_groups(pl.DataFrame({"x": X[:, 0], "g": groups}), y, "g").tidy()) == 4
+
+
+def test_a_frozendict_works_as_a_dict_does():
+    frame = houses()
+    X, y, groups = {"area": frame["area"]}, frame["price"], {"zone": frame["zone"]}
+    result, expected = fit_groups(frozendict(X), y, frozendict(groups)), fit_groups(X, y, groups)
+    assert list(result) == list(expected)
+    assert_allclose(result.predict(frozendict(X), frozendict(groups)), expected.predict(X, groups))

@@ -20,6 +20,7 @@ INSPECTED_CELLS = 1000
 # What a CSV file puts around numbers: spaces, thousands marks, percent and currency signs.
 NUMERAL_MARKS = re.compile(r"[\s,'%$\xa2-\xa5\u20a0-\u20c0]")
 DATE = re.compile(r"\d{4}([-/])\d\d?\1\d\d?|\d\d?([-/.])\d\d?\2\d{2,4}")
+WIDER_THAN_NUMPY = (nw.Int128, nw.UInt128)
 
 
 def index_of(values: Any) -> Any:
@@ -108,6 +109,8 @@ def refuse_text(column: nw.Series, place: str) -> None:
 def numbers(column: nw.Series, place: str) -> NDArray:
     """A real array with NaN for missing values. `place` names the column in errors."""
     dtype = column.dtype
+    if dtype in WIDER_THAN_NUMPY:
+        return column.cast(nw.Float64).to_numpy()
     if dtype.is_float() or dtype.is_integer() or dtype == nw.Boolean:
         array = column.to_numpy()
         return array if array.dtype.kind in "fiub" else column.cast(nw.Float64).to_numpy()
@@ -145,7 +148,7 @@ def _float_columns(frame: Any) -> list[NDArray] | NDArray:
 def _matrix(arrays: list[NDArray] | NDArray, frame: Any) -> NDArray | Columns:
     if len(frame) < UNCOPIED_ROWS or not len(arrays):
         return np.array(np.reshape(arrays, (len(arrays), len(frame))).T, np.float64, order="C")
-    # While a second frame shares the columns, pandas 3 copies them before any edit.
+    # While a second frame shares the columns, pandas copies them before any edit.
     return Columns(arrays, frame.copy(deep=False) if library_of(frame) == "pandas" else None)
 
 

@@ -1,5 +1,6 @@
 """Labels of any type as small whole numbers."""
 
+from collections.abc import Mapping
 from itertools import pairwise
 from typing import Any
 
@@ -51,11 +52,13 @@ def split_off(X: Any, keys: list[str]) -> tuple[dict[str, Any], list[str]]:
 
 def _read_column(column: Any, alone: bool) -> NDArray:
     """The labels in a narwhals series. Those that are not `alone` go into tuples."""
+    from .frames import WIDER_THAN_NUMPY
+
     null, dtype = column.is_null().to_numpy(), column.dtype
     if dtype.is_temporal():  # numpy's dates have no zone, and do not hash as Python's do
         native = alone and not getattr(dtype, "time_zone", None)
     else:  # with nulls, whole numbers would come back as floats, and large ones would merge
-        native = not null.any()
+        native = not null.any() and dtype not in WIDER_THAN_NUMPY
     if native:
         return column.to_numpy()
     cells = _objects(column.to_list())
@@ -64,7 +67,7 @@ def _read_column(column: Any, alone: bool) -> NDArray:
 
 
 def _label_columns(groups: Any, alone: bool = True) -> list[NDArray]:
-    if isinstance(groups, dict):
+    if isinstance(groups, Mapping):
         alone = len(groups) == 1
         columns = [each for values in groups.values() for each in _label_columns(values, alone)]
     elif library_of(groups) in FRAME_LIBRARIES:
@@ -159,7 +162,7 @@ def key_of(label: Any, known: NDArray) -> Any:
         return label
     try:
         exact = known.dtype.type(label.to_numpy() if hasattr(label, "to_numpy") else label)
-    except (TypeError, ValueError):
+    except TypeError, ValueError:
         return label
     rounded = exact.astype(known.dtype)
     return rounded if rounded == exact else label

@@ -60,8 +60,9 @@ def _cut(values: Any, name: str, lengths: list[int]) -> list[Any]:
     if values is None:
         return [None] * len(lengths)
     if is_frame(values):
-        values = values.to_dask_array(lengths=True)
-    elif isinstance(values, da.Array) and np.isnan(values.shape[0]):
+        # lengths=True would count the partitions before Dask merges those of a Parquet file.
+        values = values.to_dask_array()
+    if isinstance(values, da.Array) and np.isnan(values.shape[0]):
         values = values.copy().compute_chunk_sizes()
     elif not isinstance(values, da.Array) and library_of(values) != "pandas":
         values = read_vector(values, name, sum(lengths), allow_missing=True)[0]
@@ -87,7 +88,7 @@ def align(X: Any, y: Any, weight: Any) -> tuple[list[Any], list[int] | None]:
         parts, lengths = row_parts(X)
         vectors = (_cut(values, name, lengths) for name, values in given.items())
         # A plain tuple would have Dask search the whole graph for each part, in each pass.
-        return list(map(task(_bundle), parts, *vectors)), lengths
+        return list(map(task(_bundle), parts, *vectors, strict=True)), lengths
     for name, values in given.items():
         if values is not None and values.npartitions != X.npartitions:
             raise ValueError(
