@@ -1,12 +1,16 @@
+import warnings
 from decimal import Decimal
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 import pytest
 from houses import FORMULA, LIBRARIES, houses
 from numpy.testing import assert_allclose
 
 from fastfilter import fit, fit_formula, load
+
+pytestmark = pytest.mark.filterwarnings("error")
 
 each_library = pytest.mark.parametrize("convert", LIBRARIES.values(), ids=LIBRARIES)
 
@@ -168,3 +172,51 @@ def test_series_in_a_dict_keep_and_must_share_their_index():
     assert fit_formula(FORMULA, dict(frame)).outliers().index[0] == "h5"
     with pytest.raises(ValueError, match=r"indexes of .* and sample_weight differ"):
         fit_formula(FORMULA, dict(frame), sample_weight=frame["age"][::-1])
+
+
+def test_a_frozendict_is_a_table_or_a_row():
+    frame = houses()
+    result = fit_formula(FORMULA, frozendict(dict(frame)))
+    row = frozendict(frame.iloc[0].to_dict())
+    for new in (row, [row]):
+        assert_allclose(result.predict(new), result.fitted[:1])
+
+
+@pytest.mark.parametrize("order", [["south", "unused", "east", "north"], [3, 9, 1, 2]])
+@pytest.mark.parametrize("in_pandas", [False, True])
+def test_an_ordered_arrow_dictionary_keeps_its_order(order, in_pandas):
+    frame = houses()
+    zones = frame["zone"].map({"south": order[0], "east": order[2], "north": order[3]})
+    frame["zone"] = pd.Categorical(zones, order, ordered=True)
+    frame.loc["h9", "zone"] = None
+    table = pa.concat_tables(map(LIBRARIES["pyarrow"], (frame[:100], frame[100:])))
+    data = table.to_pandas(types_mapper=pd.ArrowDtype) if in_pandas else table
+    result = fit_formula(FORMULA, data, missing="drop")
+    assert result.names[2:] == (f"C(zone)[T.{order[2]}]", f"C(zone)[T.{order[3]}]")
+    assert_allclose(result.predict(data[:3]), result.fitted[:3])
+
+
+def test_the_warning_filters_of_the_process_are_left_alone(monkeypatch):
+    frame = houses()
+    fit_formula(FORMULA, frame)  # imports set filters
+    filters, seen = warnings.filters, []
+    get_dummies = pd.get_dummies
+
+    def watched(*arguments, **keywords):
+        seen.append(warnings.filters is filters)
+        return get_dummies(*arguments, **keywords)
+
+    monkeypatch.setattr(pd, "get_dummies", watched)
+    fit_formula(FORMULA, frame).predict(frame)
+    assert seen and all(seen)
+
+
+@pytest.mark.parametrize("term", ["C(zone, levels=['east', 'north'])", "C(log(age - 90))"])
+def test_a_row_outside_the_levels_is_refused_in_the_fit(term):
+    with pytest.raises(ValueError, match=r"has the level ('south'|nan) at row"):
+        fit_formula(f"price ~ area + {term}", houses())
+
+
+@pytest.mark.parametrize("target", ["scale(price)", "center(log(price))"])
+def test_a_dot_leaves_out_a_transformed_target(target):
+    assert fit_formula(f"{target} ~ . - zone", houses()).names == ("area", "age")

@@ -1,7 +1,6 @@
 """The columns of a formula, built by formulaic from a recipe of plain values."""
 
 import copy
-import warnings
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from datetime import datetime
@@ -14,6 +13,7 @@ from numpy.typing import NDArray
 
 from ..support.extras import require
 from . import frames, records
+from .expressions import evaluate
 from .reading import complete_rows, spread_out
 from .schema import Recipe, Variable, listing, plain
 from .terms import Parsed, parse
@@ -46,16 +46,27 @@ def _level(value: Any) -> Any:
     return plain(value)
 
 
+def _declared_order(column: nw.Series) -> Any:
+    """The levels of a polars enum or an ordered Arrow dictionary, as text. Otherwise None."""
+    if isinstance(column.dtype, nw.Enum):
+        return column.dtype.categories
+    native = column.to_native()
+    if library_of(native) == "pyarrow" and getattr(native.type, "ordered", False):
+        return native.combine_chunks().dictionary.drop_null().cast("string").to_pylist()
+    return None
+
+
 def _categories(column: nw.Series, place: str) -> Any:
     """Values are sorted, and declared categories keep their order. The first is the baseline."""
     native, dtype = column.to_native(), column.dtype
     if dtype.is_float():
         check_finite(frames.numbers(column, place), place, allow_missing=True)
     if library_of(native) == "pandas":
-        values = pd.Categorical(native)
+        is_dictionary = dtype == nw.Categorical and isinstance(native.dtype, pd.ArrowDtype)
+        is_ordered = is_dictionary and native.dtype.pyarrow_dtype.ordered
+        values = pd.Categorical(column.to_arrow().to_pandas() if is_ordered else native)
     elif frames.is_text(column):
-        order = dtype.categories if isinstance(dtype, nw.Enum) else None
-        values = pd.Categorical(column.cast(nw.String).to_numpy(), order)
+        values = pd.Categorical(column.cast(nw.String).to_numpy(), _declared_order(column))
     else:  # as an array, whole numbers beside a null would turn to floats, and large ones merge
         values = pd.Categorical(pd.Series(column.to_list(), dtype=object))
     levels = list(map(_level, values.categories))
@@ -102,10 +113,48 @@ def empty_columns(parsed: Parsed, table: dict[str, Any]) -> Iterator[str]:
 def to_frame(table: dict[str, Any], complete: NDArray) -> Any:
     """The complete rows, under their positions in the input."""
     columns = {name: values[complete] for name, values in table.items()}
-    for name, values in columns.items():
-        if isinstance(values, pd.Categorical):
-            columns[name] = values.remove_unused_categories()
     return pd.DataFrame(columns, index=complete.nonzero()[0])
+
+
+def _refuse_unseen(values: Any, known: Sequence[Any] | None, name: str, rows: Any) -> None:
+    """formulaic would only warn, and encode the row as the baseline. None knows all but NaN."""
+    values = pd.Series(values)
+    known = values.dropna().unique().tolist() if known is None else list(known)
+    for at in np.flatnonzero(pd.Index(known).get_indexer(values) < 0)[:1]:
+        raise ValueError(
+            f"{name} has the level {plain(values.iloc[at])!r} at row {rows[at]}, but the fit "
+            f"knows only {listing(known)}"
+        )
+
+
+def _used_levels(values: Any) -> Any:
+    return values.cat.remove_unused_categories() if hasattr(values, "cat") else values
+
+
+def _factor_values(
+    parsed: Parsed, expr: str, frame: Any, known: Sequence[Any] | None, state: dict[str, Any]
+) -> Any:
+    """One factor, before it is encoded. `known` holds its levels, if a fit has found them."""
+    from formulaic.transforms import TRANSFORMS, C
+
+    name, categorical = parsed.restore(expr), []
+
+    def noted_factor(data: Any, *contrasts: Any, levels: Any = None, **settings: Any) -> Any:
+        categorical.append((data, levels if known is None else known))
+        return C(_used_levels(data), *contrasts, levels=levels, **settings)
+
+    if expr in parsed.computed:
+        try:
+            values = evaluate(parsed.computed[expr], frame, TRANSFORMS | {"C": noted_factor}, state)
+        except Exception as error:
+            raise ValueError(parsed.restore(f"cannot evaluate {expr}: {error}")) from error
+    else:
+        values = frame[expr]
+    if isinstance(values, formulaic.FactorValues) and categorical:
+        _refuse_unseen(*categorical[-1], name, frame.index)
+    elif known is not None:
+        _refuse_unseen(values, known, name, frame.index)
+    return values if isinstance(values, formulaic.FactorValues) else _used_levels(values)
 
 
 def materialise(
@@ -116,32 +165,25 @@ def materialise(
     from formulaic.materializers import PandasMaterializer
     from formulaic.parser.types import Factor
 
-    levels = recipe.levels if recipe else {}
-    spec = formulaic.ModelSpec(
-        terms,
-        output="numpy",
-        na_action="ignore",
-        transform_state=copy.deepcopy(recipe.state) if recipe else {},
-        encoder_state={
-            expr: (Factor.Kind.CATEGORICAL, {"categories": list(known)})
-            for expr, known in levels.items()
-        },
-    )
-    materializer = PandasMaterializer(frame)
-    try:
-        with warnings.catch_warnings(), np.errstate(all="ignore"):
-            warnings.simplefilter("ignore")  # unseen levels and NaN are refused below, by row
-            matrix = materializer.get_model_matrix(spec)
-    except FormulaicError as error:
-        raise ValueError(parsed.restore(str(error))) from None
-    for expr, known in levels_of(matrix.model_spec).items():
-        values = pd.Series(materializer.factor_cache[expr].values.__wrapped__)
-        unseen = ~values.isin(known).to_numpy()
-        for at in unseen.nonzero()[0][:1]:
-            raise ValueError(
-                f"{parsed.restore(expr)} has the level {plain(values.iloc[at])!r}"
-                f" at row {frame.index[at]}, but the fit knows only {listing(known)}"
-            )
+    levels, state = (recipe.levels, copy.deepcopy(recipe.state)) if recipe else ({}, {})
+    factors = (factor for term in terms for factor in term.factors)
+    looked_up = dict.fromkeys(f.expr for f in factors if f.eval_method is Factor.EvalMethod.LOOKUP)
+    with np.errstate(all="ignore"):  # what is not finite is refused below, by row
+        values = {e: _factor_values(parsed, e, frame, levels.get(e), state) for e in looked_up}
+        spec = formulaic.ModelSpec(
+            terms,
+            output="numpy",
+            na_action="ignore",
+            transform_state=state,
+            encoder_state={
+                expr: (Factor.Kind.CATEGORICAL, {"categories": list(known)})
+                for expr, known in levels.items()
+            },
+        )
+        try:
+            matrix = PandasMaterializer(frame[[]], context=values).get_model_matrix(spec)
+        except FormulaicError as error:
+            raise ValueError(parsed.restore(str(error))) from None
     X = np.asarray(matrix, np.float64)
     for row, j in np.argwhere(~np.isfinite(X))[:1]:
         name = parsed.restore(matrix.model_spec.column_names[j])

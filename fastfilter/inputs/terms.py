@@ -1,9 +1,4 @@
-"""The text of a formula as checked terms.
-
-formulaic evaluates terms as Python. A saved file holds a formula, so every term must first pass a
-check that it is only arithmetic and known functions. The same check at fit time means that any
-fit can be saved, and that no term depends on the other rows it is predicted with.
-"""
+"""The text of a formula as checked terms. The same check at fit time means any fit can be saved."""
 
 import ast
 import keyword
@@ -12,23 +7,10 @@ from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 from ..support.extras import require
+from .expressions import FUNCTIONS, check
 
 formulaic = require("formulaic", "formula")
 
-TRANSFORMS = "C I log log2 log10 exp center scale standardize poly bs cr cc"
-NUMPY = "abs sqrt cbrt square log log2 log10 log1p exp expm1 sin cos tan tanh arctan arcsinh sign"
-NUMPY_LIMITS = "floor ceil round minimum maximum clip where pi"
-CONTRASTS = "treatment sum helmert diff poly"
-FUNCTIONS = {
-    *TRANSFORMS.split(),
-    *(f"np.{name}" for name in f"{NUMPY} {NUMPY_LIMITS}".split()),
-    *(f"contr.{name}" for name in CONTRASTS.split()),
-    "Treatment",
-}
-ARITHMETIC = (
-    *(ast.Expression, ast.BinOp, ast.UnaryOp, ast.Compare, ast.List, ast.Tuple, ast.keyword),
-    *(ast.operator, ast.unaryop, ast.cmpop, ast.Load),
-)
 # Quoted text, or a name that is neither called nor a keyword argument.
 TOKEN = re.compile(
     r"""`[^`]*`|"[^"]*"|'[^']*'|(?P<name>(?<![\w.])[^\W\d][\w.]*(?![\w.]|\s*\(|\s*=[^=]))"""
@@ -42,6 +24,7 @@ class Parsed(NamedTuple):
     terms: Any
     aliases: dict[str, str]  # to the user's names
     uses: dict[str, list[str]]  # each factor's variables
+    computed: dict[str, ast.expr]  # the factors that are Python, and not just a name
     as_number: set[str]  # the variables that appear anywhere but as the argument of C
 
     def restore(self, text: str) -> str:
@@ -54,27 +37,41 @@ class Parsed(NamedTuple):
 
 
 def _variables(node: ast.AST, as_number: set[str]) -> list[str]:
-    """The variables in an expression, which must hold nothing but arithmetic and `FUNCTIONS`."""
-    if isinstance(node, ast.Name) and not node.id.startswith("__"):
-        as_number.add(node.id)
-        return [node.id]
-    # formulaic pastes calls into a string literal, where a quote in a constant would break out.
-    if isinstance(node, ast.Constant) and not {*"'\""} & {*str(node.value)}:
-        return []
-    if isinstance(node, ast.Attribute) and ast.unparse(node) in FUNCTIONS:
-        return []
-    if isinstance(node, ast.Call) and ast.unparse(node.func) in FUNCTIONS:
-        parts: list[Any] = [*node.args, *node.keywords]
-        if ast.unparse(node.func) == "C" and node.args and isinstance(node.args[0], ast.Name):
-            as_number = set()
-    elif isinstance(node, ARITHMETIC):
-        parts = list(ast.iter_child_nodes(node))
-    else:
-        raise ValueError(
-            f"a formula cannot hold {ast.unparse(node)}: compute it as a column first. It can hold "
-            f"arithmetic, `quoted names` and {', '.join(sorted(FUNCTIONS))}"
-        )
+    """The variables in a checked expression."""
+    match node:
+        case ast.Name(name):
+            as_number.add(name)
+            return [name]
+        case ast.Attribute():
+            return []
+        case ast.Call(ast.Name("C"), [ast.Name(name), *_]):
+            return [name]
+        case ast.Call(_, arguments, keywords):
+            parts: list[ast.AST] = [*arguments, *keywords]
+        case _:
+            parts = list(ast.iter_child_nodes(node))
     return [name for part in parts for name in _variables(part, as_number)]
+
+
+def _check_tokens(text: str) -> tuple[dict[str, ast.expr], set[str]]:
+    """Each piece of Python, checked, and the variables on the left of ~.
+
+    This comes before formulaic's parser, which evaluates calls on the left.
+    """
+    from formulaic.parser.algos.sanitize_tokens import sanitize_tokens
+    from formulaic.parser.algos.tokenize import tokenize
+
+    trees: dict[str, ast.expr] = {}
+    on_left: set[str] = set()
+    is_left = True
+    for token in sanitize_tokens(tokenize(text)):
+        is_left &= not (token.kind is token.Kind.OPERATOR and "~" in token.token)
+        if token.kind in (token.Kind.PYTHON, token.Kind.VALUE):
+            tree = trees[token.token] = ast.parse(token.token, mode="eval").body
+            check(tree)
+            if is_left:
+                on_left.update(_variables(tree, set()))
+    return trees, on_left
 
 
 def parse(formula: str, header: Sequence[str]) -> Parsed:
@@ -92,22 +89,30 @@ def parse(formula: str, header: Sequence[str]) -> Parsed:
     unquoted = set(re.findall(r"[^\W\d][\w.]*(?![\w.(])", text))
     available = [name if name in unquoted else alias(name) for name in header]
     try:
-        context = {"__formulaic_variables_available__": available}
+        trees, on_left = _check_tokens(text)
+        # formulaic misses the y in "scale(y) ~ .", and would make it a predictor.
+        context = {"__formulaic_variables_available__": [n for n in available if n not in on_left]}
         sides = formulaic.Formula.from_spec(text, context=context)
-    except (FormulaicError, SyntaxError) as error:
+    except (FormulaicError, RecursionError, SyntaxError) as error:
         raise ValueError(f"cannot read the formula {formula!r}: {error}") from None
     target, terms = getattr(sides, "lhs", None), getattr(sides, "rhs", None)
     simple = formulaic.SimpleFormula
     if not (isinstance(target, simple) and isinstance(terms, simple) and len(target) == 1):
         raise ValueError(f"a formula has one target, then ~, then the terms; got {formula!r}")
-    parsed = Parsed(target, terms, {short: name for name, short in known.items()}, {}, set())
-    for factor in (factor for term in (*target, *terms) for factor in term.factors):
-        if factor.eval_method.value == "lookup":
+    parsed = Parsed(target, terms, {short: name for name, short in known.items()}, {}, {}, set())
+    factors = [factor for term in (*target, *terms) for factor in term.factors]
+    for factor in factors:
+        if factor.eval_method.value == "python":
+            parsed.computed[factor.expr] = trees[factor.expr]
+            parsed.uses[factor.expr] = _variables(trees[factor.expr], parsed.as_number)
+        elif factor.eval_method.value == "lookup":
             parsed.as_number.add(factor.expr)
             parsed.uses[factor.expr] = [factor.expr]
         else:
-            tree = ast.parse(factor.expr, mode="eval")
-            parsed.uses[factor.expr] = _variables(tree, parsed.as_number)
+            parsed.uses[factor.expr] = []
+    for factor in factors:
+        if factor.eval_method.value == "python":
+            factor.eval_method = "lookup"  # formulaic is handed its value, and evaluates nothing
     return parsed
 
 
