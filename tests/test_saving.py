@@ -1,6 +1,8 @@
 import json
 import pickle
+import tracemalloc
 from pathlib import Path
+from zipfile import ZIP_DEFLATED, ZIP_STORED, ZipFile
 
 import numpy as np
 import pandas as pd
@@ -83,6 +85,49 @@ def test_truncated_and_damaged_files(path):
             load(path)
 
 
+def test_a_flipped_bit_is_refused_or_changes_nothing(path):
+    fit(*line(1200, 1)).save(path)  # arrays longer than the 4 kB that zipfile reads ahead
+    whole, expected = path.read_bytes(), pickle.dumps(load(path))
+    with ZipFile(path) as archive:
+        members, directory = archive.infolist(), archive.start_dir
+    longest = max(members, key=lambda member: member.file_size).header_offset
+    every_bit = [*range(40), *range(longest, longest + 140), *range(len(whole) - 22, len(whole))]
+    one_bit = [*range(directory, len(whole)), *range(0, directory, 101)]
+    flips = [(at, bit) for at in every_bit for bit in range(8)] + [(at, at % 8) for at in one_bit]
+    for at, bit in flips:
+        path.write_bytes(whole[:at] + bytes([whole[at] ^ 1 << bit]) + whole[at + 1 :])
+        try:
+            loaded = load(path)
+        except ValueError as error:
+            assert "truncated or damaged" in str(error), (at, bit)
+        else:
+            assert pickle.dumps(loaded) == expected, (at, bit)
+
+
+@pytest.mark.parametrize(
+    ("cells", "size", "compression"),
+    [(10**12, 8, ZIP_STORED), (10**8, 8, ZIP_STORED), (2**22, 2**25, ZIP_DEFLATED)],
+    ids=["impossible shape", "large shape", "inflating"],
+)
+def test_a_small_file_cannot_ask_for_much_memory(path, cells, size, compression):
+    with ZipFile(path) as archive:
+        members = {name: archive.read(name) for name in archive.namelist()[1:]}
+    with ZipFile(path, "w", compression) as archive:
+        with archive.open("array0.npy", "w") as member:
+            header = {"descr": "<f8", "fortran_order": False, "shape": (cells,)}
+            np.lib.format.write_array_header_1_0(member, header)
+            member.write(bytes(size))
+        for name, content in members.items():
+            archive.writestr(name, content, ZIP_STORED)
+    tracemalloc.start()
+    try:
+        with pytest.raises(ValueError, match="truncated or damaged"):
+            load(path)
+        assert tracemalloc.get_traced_memory()[1] < 2**21
+    finally:
+        tracemalloc.stop()
+
+
 def test_foreign_and_newer_files(path):
     rewrite_header(path, lambda text: json.dumps(json.loads(text) | {"format": 2}))
     with pytest.raises(ValueError, match=r"format 2.*upgrade"):
@@ -102,6 +147,14 @@ def test_a_formula_in_a_file_is_checked_before_it_is_evaluated(path, term):
     rewrite_header(path, lambda text: text.replace(FORMULA, json.dumps(f"price ~ {term}")[1:-1]))
     with pytest.raises(ValueError, match="a formula cannot hold"):
         load(path).predict(houses())
+
+
+def test_the_target_in_a_file_is_checked_before_it_is_evaluated(path, monkeypatch):
+    monkeypatch.chdir(path.parent)
+    rewrite_header(path, lambda text: text.replace("price ~", "center(open('x', 'w').close()) ~"))
+    with pytest.raises(ValueError, match="a formula cannot hold"):
+        load(path).predict(houses())
+    assert list(path.parent.iterdir()) == [path]
 
 
 def test_a_failed_save_leaves_the_old_file(path, monkeypatch):

@@ -3,14 +3,16 @@
 import json
 import os
 import secrets
-import zlib
+from collections.abc import Callable
 from dataclasses import fields
+from functools import cache, partial
+from io import BytesIO
 from pathlib import Path
+from tokenize import TokenError
 from typing import Any
-from zipfile import BadZipFile
+from zipfile import ZIP_STORED, BadZipFile, ZipFile
 
 import numpy as np
-from numpy.lib.npyio import NpzFile
 from numpy.typing import NDArray
 
 from ..inputs.schema import Labels, Recipe, Schema, Variable
@@ -26,6 +28,8 @@ RECORDS: dict[str, Any] = {
     for record in (Diagnostics, Findings, Inference, Labels, Recipe, Round, Schema, Variable)
 }
 HEADER = "fastfilter"
+# Every saved file names its first array here, which tells a damaged one from a foreign one.
+FIRST_NAME, FIRST_NAME_AT = b"array0.npy", 30
 
 
 def _encode(value: Any, arrays: dict[str, NDArray]) -> Any:
@@ -45,13 +49,13 @@ def _encode(value: Any, arrays: dict[str, NDArray]) -> Any:
     return value.item() if isinstance(value, np.generic) else value
 
 
-def _decode(node: Any, arrays: NpzFile) -> Any:
+def _decode(node: Any, arrays: Callable[[str], NDArray]) -> Any:
     if isinstance(node, list):
         return tuple(_decode(each, arrays) for each in node)
     if not isinstance(node, dict):
         return node
     if "array" in node:
-        return arrays[node["array"]]
+        return arrays(node["array"])
     if "record" in node:
         return RECORDS[node["record"]](**_decode(node["fields"], arrays))
     return dict(_decode(node["pairs"], arrays))
@@ -80,27 +84,53 @@ def write(path: str | os.PathLike, content: dict[str, Any]) -> None:
         draft.unlink(missing_ok=True)
 
 
+def _read_array(archive: ZipFile, name: str) -> NDArray:
+    """np.load trusts the declared shape: it allocates that, and can stop short of the checksum."""
+    content = archive.read(f"{name}.npy")
+    stream = BytesIO(content)
+    np.lib.format.read_magic(stream)
+    shape, fortran_order, dtype = np.lib.format.read_array_header_1_0(stream)
+    cells = np.frombuffer(content, dtype, offset=stream.tell())
+    return cells.reshape(shape, order="F" if fortran_order else "C").copy("K")
+
+
+def _check_sizes(archive: ZipFile, file_size: int) -> None:
+    """`write` compresses nothing, so the members cannot hold more than the file does."""
+    members = archive.infolist()
+    if any(each.compress_type != ZIP_STORED for each in members):
+        raise ValueError("it has a compressed member")
+    if sum(max(each.file_size, each.compress_size) for each in members) > file_size:
+        raise ValueError("its members declare more bytes than it has")
+
+
 def read(path: str | os.PathLike, build: Any) -> Any:
     """Call `build` with what `write` was given."""
+    header = None
     with open(path, "rb") as file:
-        if file.read(2) != b"PK":
+        start = file.read(FIRST_NAME_AT + len(FIRST_NAME))
+        starts_as_saved = start[FIRST_NAME_AT:] == FIRST_NAME
+        if not (starts_as_saved or start.startswith(b"PK")):
             raise ValueError(f"{path} is not a fastfilter file, or is empty")
-        file.seek(0)
         try:
-            with NpzFile(file, allow_pickle=False) as arrays:
-                header = json.loads(arrays[HEADER].tobytes()) if HEADER in arrays else None
-                if header is not None and header["format"] <= FORMAT:
-                    return build(**_decode(header["content"], arrays))
+            with ZipFile(file) as archive:
+                if starts_as_saved or f"{HEADER}.npy" in archive.namelist():
+                    _check_sizes(archive, os.fstat(file.fileno()).st_size)
+                    arrays = cache(partial(_read_array, archive))
+                    header = json.loads(arrays(HEADER).tobytes())
+                    if header["format"] <= FORMAT:
+                        return build(**_decode(header["content"], arrays))
         except (
             AttributeError,
             BadZipFile,
             EOFError,
             LookupError,
             OSError,
+            OverflowError,
             RuntimeError,
+            SyntaxError,
+            TokenError,
             TypeError,
             ValueError,
-            zlib.error,
         ) as error:
             raise ValueError(f"{path} is truncated or damaged: {error}") from error
     if header is None:
