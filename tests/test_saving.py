@@ -1,6 +1,7 @@
 import json
 import pickle
 import tracemalloc
+from dataclasses import replace
 from pathlib import Path
 from zipfile import ZIP_DEFLATED, ZIP_STORED, ZipFile
 
@@ -73,6 +74,75 @@ def test_format_1_still_loads():
     assert_allclose(result.stderr[0], 15.13333422)
     assert list(result.outliers().index[:2]) == ["h5", "h3"]
     assert "C(zone)[T.south]" in str(result.summary())
+    assert result.summary().remarks == ()
+    assert result.rival is None
+
+
+def doubtful(n=400):
+    """A result with a cause, a bend and a rival."""
+    frame = houses(n)
+    frame["price"] += (frame["age"] - 40) ** 2 / 10
+    frame.iloc[10:30, 0] = -999
+    return replace(fit_formula(FORMULA, frame), rival=fit_formula(FORMULA, frame, eps=0))
+
+
+def test_a_rival_is_kept_whole(path):
+    result = doubtful()
+    result = replace(result.rival, rival=replace(result, rival=None))
+    result.save(path)
+    load(path).save(path)
+    for other in (load(path), pickle.loads(pickle.dumps(result))):
+        assert other.summary() == result.summary()
+        assert other.rival.summary() == result.rival.summary()
+        assert other.rival.outliers().equals(result.rival.outliers())
+        assert repr(other.rival.rounds) == repr(result.rival.rounds)
+        assert_array_equal(other.rival.weights, result.rival.weights)
+        assert_array_equal(other.rival.predict(houses()), result.rival.predict(houses()))
+        assert other.rival.rival is None
+
+
+def test_what_is_new_in_format_1_is_under_one_optional_key(path):
+    def layout(node):
+        """The keys of the content, and the fields of its findings."""
+        parts = dict(node["content"]["pairs"])
+        return list(parts), list(dict(parts["findings"]["fields"]["pairs"]))
+
+    def header(path):
+        with np.load(path) as file:
+            return json.loads(file["fastfilter"].tobytes())
+
+    result = doubtful()
+    result.save(path)
+    new, old = header(path), header(Path(__file__).parent / "data" / "format1.fastfilter")
+    extras = new.pop("extras")
+    assert new["format"] == 1
+    assert layout(new) == layout(extras["rival"]) == layout(old)
+    assert list(extras) == ["causes", "down_weighted", "bend", "rival"]
+    assert list(extras["causes"][0]) == ["kind", "rows", "columns", "values", "variable", "span"]
+    assert list(extras["bend"]) == ["column", "share"]
+    rewrite_header(path, lambda _: json.dumps(new))
+    assert load(path).summary().table == replace(result, rival=None).summary().table
+
+
+@pytest.mark.parametrize(
+    "extras", [3, {"causes": 3}, {"causes": [{}], "bend": None}, {"rival": {}}, {"rival": None}]
+)
+def test_damaged_extras(path, extras):
+    rewrite_header(path, lambda text: json.dumps(json.loads(text) | {"extras": extras}))
+    with pytest.raises(ValueError, match="truncated or damaged"):
+        load(path)
+
+
+def test_a_rival_keeps_its_labels_if_the_data_changed_after_the_summary(path):
+    X, y = line()
+    frame = pd.DataFrame(X, [f"r{k}" for k in range(len(y))])
+    result = replace(fit(frame, y, eps=0), rival=fit(frame, y))
+    summary = result.summary()
+    y += 1
+    with pytest.warns(UserWarning, match="the rival without a summary") as caught:
+        result.save(path)
+    assert caught[0].filename == __file__
+    assert load(path).summary() == summary
 
 
 def test_truncated_and_damaged_files(path):

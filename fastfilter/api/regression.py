@@ -11,7 +11,7 @@ from ..inputs.options import read_options
 from ..inputs.reading import Inputs, read
 from ..inputs.schema import Schema
 from ..inputs.validation import library_of
-from ..results.evidence import Evidence, Findings
+from ..results.evidence import AllFindings, Evidence
 from ..results.result import Result
 from ..support.extras import require
 from ..support.progress import reporting
@@ -69,7 +69,7 @@ def load(path: str | os.PathLike) -> Result:
     """Read a file that `Result.save` wrote. Nothing in it is executed."""
     from ..results import saving
 
-    def build(schema: Schema, findings: Findings, **public: Any) -> Result:
+    def build(schema: Schema, findings: AllFindings, **public: Any) -> Result:
         return Result(**public, _schema=schema, _evidence=Evidence(findings))
 
     return saving.read(path, build)

@@ -19,9 +19,12 @@ from ..sources.memory import MemorySource, dense
 from ..steps.model import NotFiniteError
 from ..steps.sampling import sample_rows, sample_size
 from ..support.threads import serial_blas
+from .account import Account, take_account
 from .fitted import Fitted
 from .inference import Inference, infer
 from .outliers import Diagnostics, diagnose
+from .samples import count_rows
+from .tables import label_list
 
 # The witness has a hundredth of the cells, within these bounds: about 1% of the time of a fit.
 WITNESS_CELLS, WITNESS_SHARE = (1 << 13, 1 << 17), 0.01
@@ -43,12 +46,22 @@ NO_DATA = "this result was made without its rows at hand"
 
 
 class Findings(NamedTuple):
-    """What stands in for the data in a file or a pickle. Text says why a part is absent."""
+    """The findings that every file of format 1 has. Text says why a part is absent."""
 
     inference: Inference | str = NO_DATA
     diagnostics: Diagnostics | str = NO_DATA
     least_squares: NDArray | str = NO_DATA
     labels: Any = None  # of the flagged rows, worst first: a pandas index, or its `Labels`
+
+
+class AllFindings(NamedTuple):
+    """What stands in for the data: `Findings`, whose fields are frozen, and what came later."""
+
+    inference: Inference | str = NO_DATA
+    diagnostics: Diagnostics | str = NO_DATA
+    least_squares: NDArray | str = NO_DATA
+    labels: Any = None  # in the order of the input if there are no diagnostics
+    account: Account | str = NO_DATA
 
 
 def _witness_rows(inliers: NDArray, d: int) -> NDArray | slice:
@@ -84,11 +97,11 @@ def too_wide(d: int) -> str:
 class Evidence:
     """Findings that are on record: those of a loaded or unpickled result."""
 
-    def __init__(self, findings: Findings) -> None:
+    def __init__(self, findings: AllFindings) -> None:
         self._findings = findings
 
     def find(self, part: str) -> Any:
-        """One field of `Findings`, or the reason that it is absent."""
+        """One field of `AllFindings`, or the reason that it is absent."""
         return getattr(self._findings, part)
 
     def get(self, part: str) -> Any:
@@ -97,14 +110,23 @@ class Evidence:
             raise ValueError(found)
         return found
 
-    def findings(self) -> Findings:
-        return Findings(*map(self.find, Findings._fields))
+    def findings(self) -> AllFindings:
+        return AllFindings(*map(self.find, AllFindings._fields))
+
+    def labels_of(self, rows: NDArray, inliers: NDArray) -> list[Any] | None:
+        """The pandas labels of some flagged rows, counted among those that reached the fit."""
+        labels, found = self._findings.labels, self._findings.diagnostics
+        if labels is None:
+            return None
+        flagged = np.flatnonzero(~inliers) if isinstance(found, str) else found.rows
+        order = flagged.argsort()
+        return label_list(labels, order[np.searchsorted(flagged, rows, sorter=order)])
 
     def __reduce__(self) -> tuple[Any, ...]:
         return Evidence, (self.findings(),)
 
 
-NO_EVIDENCE = Evidence(Findings())
+NO_EVIDENCE = Evidence(AllFindings())
 
 
 class LiveEvidence(Evidence):
@@ -129,25 +151,31 @@ class LiveEvidence(Evidence):
                 self._work_out(everything=part != "inference")
         return self._found[part]
 
-    def findings(self) -> Findings:
+    def findings(self) -> AllFindings:
         self.find("diagnostics")
         return super().findings()
+
+    def labels_of(self, rows: NDArray, inliers: NDArray) -> list[Any] | None:
+        return None if self._index is None else label_list(self._index, rows)
 
     def _work_out(self, everything: bool) -> None:
         """The inference is made again with the rest, because it is the check on the kept rows."""
         fitted, schema = self._fitted, self._schema
         law = self._infer()
         if isinstance(law, str):
-            self._found = Findings(law, law, law)._asdict() | self._found
+            labels = None if self._index is None else self._index[~fitted.inliers]
+            self._found = AllFindings(law, law, law, labels, law)._asdict() | self._found
             return
         settled = schema.method == "auto" or law.step < LARGEST_STEP
         self._found.setdefault("inference", law if settled else NOT_LEAST_SQUARES)
         if everything:
             found = diagnose(fitted, schema.user_columns(len(fitted.coef)))
+            count = count_rows(fitted.weight, fitted.used)
             self._found |= {
                 "diagnostics": found,
                 "least_squares": self._least_squares(),
                 "labels": None if self._index is None else self._index[found.rows],
+                "account": take_account(fitted.fold, fitted.line, count, schema, found),
             }
 
     def _least_squares(self) -> NDArray:

@@ -13,10 +13,12 @@ from ..inputs.schema import NO_NAMES, Labels, Schema, listing
 from ..inputs.validation import check_choice, check_level, is_dask
 from ..support.rounds import Frozen, Round
 from . import inference, outliers, prediction
+from .doubt import Disputed, Doubt, find_disputed
 from .evidence import NO_EVIDENCE, Evidence
 from .inference import WaldTest
 from .summary import Counts, Summary, summarise
 from .tables import plain_labels, to_table
+from .wording import tell_account
 
 NO_ROWS = np.empty(0, np.intp)
 PLOTS = ("residuals", "map", "rounds")
@@ -39,6 +41,7 @@ class Result(Frozen):
         rounds: The tests that fired, in order.
         aliased: The columns that earlier ones determine: names if they have any, else positions.
         dropped: The numbers of the rows that `missing="drop"` left out.
+        rival: None, or the fit of a materially different reading of the table that came close.
     """
 
     coef: NDArray
@@ -51,6 +54,7 @@ class Result(Frozen):
     dropped: NDArray = field(default_factory=lambda: NO_ROWS)
     _schema: Schema = NO_NAMES
     _evidence: Evidence = NO_EVIDENCE
+    rival: Result | None = None
 
     @property
     def names(self) -> tuple[str, ...]:
@@ -109,14 +113,31 @@ class Result(Frozen):
         return inference.wald_test(self._evidence.get("inference"), self.coef, columns)
 
     def summary(self, level: float = 0.95) -> Summary:
-        """Coefficients with their intervals, beside least squares."""
+        """Coefficients with their intervals, beside least squares, and what became of the rows."""
         check_level(level)
         plain, law = map(self._evidence.get, ("least_squares", "inference"))
         found = self._evidence.find("diagnostics")
         faults = None if isinstance(found, str) else found.fault
         counts = Counts(len(self.inliers), int(self.inliers.sum()), len(self.dropped), faults)
         estimate = np.append(self.intercept, self.coef)
-        return summarise(self._schema, estimate, self.scale, counts, law, plain, level)
+        schema, account, told = self._schema, self._evidence.find("account"), []
+        if not isinstance(account, str):
+            told = tell_account(account, self.aliased, schema, len(self.coef), not self.scale)
+        doubt = None if self.rival is None else self._doubt(self.rival)
+        return summarise(schema, estimate, self.scale, counts, law, plain, level, told, doubt)
+
+    def _doubt(self, rival: Result) -> Doubt:
+        estimate = np.append(rival.intercept, rival.coef)
+        return Doubt(estimate, rival.scale, self._flags_against(rival), rival._flags_against(self))
+
+    def _flags_against(self, other: Result) -> Disputed:
+        """The rows that this fit flags and the other keeps."""
+        disputed = find_disputed(self.inliers, other.inliers)
+        if not disputed.rows or is_dask(self.inliers):
+            return disputed
+        rows = disputed.first - np.searchsorted(self.dropped, disputed.first)
+        labels = self._evidence.labels_of(rows, self.inliers[self._complete])
+        return disputed if labels is None else Disputed(disputed.rows, labels, labelled=True)
 
     @property
     def _complete(self) -> NDArray:
@@ -160,13 +181,20 @@ class Result(Frozen):
         """Write a file for `fastfilter.load`. It holds no pickle, and replaces `path` at once."""
         from . import saving
 
+        saving.write(path, self._to_save("saving"))
+
+    def _to_save(self, doing: str) -> dict[str, Any]:
         findings = self._evidence.findings()
         if isinstance(findings.least_squares, str):
-            warnings.warn(f"saving without a summary: {findings.least_squares}", stacklevel=2)
+            warning = f"{doing} without a summary: {findings.least_squares}"
+            warnings.warn(warning, skip_file_prefixes=(os.path.dirname(__file__),))
         if not isinstance(findings.labels, Labels | None):
             findings = findings._replace(labels=plain_labels(findings.labels))
         public = {f.name: getattr(self, f.name) for f in fields(Result) if f.name[0] != "_"}
-        saving.write(path, public | {"schema": self._schema, "findings": findings})
+        if (rival := public["rival"]) is not None:
+            rival = rival.compute() if is_dask(rival.inliers) else rival
+            public["rival"] = rival._to_save("saving the rival")
+        return public | {"schema": self._schema, "findings": findings}
 
     def __repr__(self) -> str:
         n, dropped = len(self.inliers), len(self.dropped)
@@ -179,5 +207,6 @@ class Result(Frozen):
             f"aliased={self.aliased}" if self.aliased else "",
             f"flagged={n - dropped - int(self.inliers.sum())} of {n} rows",
             f"dropped={dropped} rows with missing values" if dropped else "",
+            "" if self.rival is None else "rival=a second reading of the data; see summary()",
         ]
         return "Result(\n" + "".join(f"    {line},\n" for line in lines if line) + ")"

@@ -17,7 +17,10 @@ from numpy.typing import NDArray
 
 from ..inputs.schema import Labels, Recipe, Schema, Variable
 from ..support.rounds import Round
-from .evidence import Findings
+from .account import Account
+from .bend import Bend
+from .causes import Cause
+from .evidence import AllFindings, Findings
 from .inference import Inference
 from .outliers import Diagnostics
 
@@ -28,6 +31,8 @@ RECORDS: dict[str, Any] = {
     for record in (Diagnostics, Findings, Inference, Labels, Recipe, Round, Schema, Variable)
 }
 HEADER = "fastfilter"
+# The optional key beside "content", for what the first readers of format 1 do not know.
+EXTRAS = "extras"
 # Every saved file names its first array here, which tells a damaged one from a foreign one.
 FIRST_NAME, FIRST_NAME_AT = b"array0.npy", 30
 
@@ -61,10 +66,45 @@ def _decode(node: Any, arrays: Callable[[str], NDArray]) -> Any:
     return dict(_decode(node["pairs"], arrays))
 
 
-def write(path: str | os.PathLike, content: dict[str, Any]) -> None:
+def _encode_result(parts: dict[str, Any], arrays: dict[str, NDArray]) -> dict[str, Any]:
+    *frozen, account = parts["findings"]
+    content = parts | {"findings": Findings(*frozen)}
+    rival: Any = content.pop("rival")
+    tree, extras = _encode(content, arrays), {}
+    if isinstance(account, Account):
+        extras = {
+            "causes": [cause._asdict() for cause in account.causes],
+            "down_weighted": account.down_weighted,
+            "bend": account.bend and account.bend._asdict(),
+        }
+    if rival is not None:
+        extras["rival"] = _encode_result(rival, arrays)
+    return {"content": tree, EXTRAS: extras}
+
+
+def _decode_account(extras: dict[str, Any], arrays: Callable[[str], NDArray]) -> Account:
+    def record(kind: Any, node: dict[str, Any]) -> Any:
+        """Keys that a later version added are passed over."""
+        return kind(*(_decode(node[key], arrays) for key in kind._fields))
+
+    causes = tuple(record(Cause, node) for node in extras["causes"])
+    bend = None if extras["bend"] is None else record(Bend, extras["bend"])
+    return Account(causes, extras["down_weighted"], bend)
+
+
+def _decode_result(node: dict[str, Any], arrays: Callable[[str], NDArray], build: Any) -> Any:
+    parts, extras = _decode(node["content"], arrays), node.get(EXTRAS, {})
+    findings = AllFindings(*parts["findings"])
+    if "causes" in extras:
+        findings = findings._replace(account=_decode_account(extras, arrays))
+    rival = _decode_result(extras["rival"], arrays, build) if "rival" in extras else None
+    return build(**parts | {"findings": findings, "rival": rival})
+
+
+def write(path: str | os.PathLike, parts: dict[str, Any]) -> None:
     """Write beside `path` and rename, so that a failure leaves the old file as it was."""
     arrays: dict[str, Any] = {}
-    header = json.dumps({"format": FORMAT, "content": _encode(content, arrays)})
+    header = json.dumps({"format": FORMAT} | _encode_result(parts, arrays))
     arrays[HEADER] = np.frombuffer(header.encode(), np.uint8)
     target = Path(path).resolve()
     if not target.parent.is_dir():
@@ -104,7 +144,7 @@ def _check_sizes(archive: ZipFile, file_size: int) -> None:
 
 
 def read(path: str | os.PathLike, build: Any) -> Any:
-    """Call `build` with what `write` was given."""
+    """Call `build` with what `write` was given, for the rival first if there is one."""
     header = None
     with open(path, "rb") as file:
         start = file.read(FIRST_NAME_AT + len(FIRST_NAME))
@@ -118,7 +158,7 @@ def read(path: str | os.PathLike, build: Any) -> Any:
                     arrays = cache(partial(_read_array, archive))
                     header = json.loads(arrays(HEADER).tobytes())
                     if header["format"] <= FORMAT:
-                        return build(**_decode(header["content"], arrays))
+                        return _decode_result(header, arrays, build)
         except (
             AttributeError,
             BadZipFile,

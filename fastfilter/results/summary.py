@@ -9,8 +9,10 @@ from numpy.typing import NDArray
 
 from ..inputs.schema import Schema
 from . import inference
+from .doubt import Doubt
 from .inference import Inference
 from .outliers import FAULTS
+from .wording import tell_doubt
 
 # Below this many degrees of freedom, an interval rests on a handful of rows.
 FEW_ROWS = 5
@@ -28,6 +30,7 @@ class Summary:
     heading: tuple[str, ...]
     table: tuple[tuple[str, ...], ...]  # the header, then one line a coefficient
     notes: tuple[str, ...]
+    remarks: tuple[tuple[str, ...], ...] = ()  # paragraphs on this table, above the coefficients
 
     def __repr__(self) -> str:
         table = [[_one_line(cell) for cell in line] for line in self.table]
@@ -36,7 +39,8 @@ class Summary:
             "  ".join([name.ljust(first), *map(str.rjust, cells, widths, strict=True)])
             for name, *cells in table
         ]
-        return "\n".join([*map(_one_line, self.heading), "", *lines, "", *self.notes])
+        above = [map(_one_line, paragraph) for paragraph in (self.heading, *self.remarks)]
+        return "\n\n".join(map("\n".join, [*above, lines, self.notes]))
 
     def _repr_html_(self) -> str:
         def line(cells: tuple[str, ...], tag: str) -> str:
@@ -47,10 +51,11 @@ class Summary:
 
         body = "".join(line(cells, "td") for cells in self.table[1:])
         table = f"<table><thead>{line(self.table[0], 'th')}</thead><tbody>{body}</tbody></table>"
+        above = "".join(map(paragraph, (self.heading, *self.remarks)))
         # The classes stop MathJax from reading a pair of dollar signs in names as mathematics.
         return (
             '<div class="tex2jax_ignore mathjax_ignore">'
-            f"{paragraph(self.heading)}{table}{paragraph(self.notes)}</div>"
+            f"{above}{table}{paragraph(self.notes)}</div>"
         )
 
 
@@ -93,6 +98,8 @@ def summarise(
     law: Inference,
     least_squares: NDArray,
     level: float,
+    account: list[str],
+    doubt: Doubt | None,
 ) -> Summary:
     """`estimate` and `least_squares` hold the intercept, then the slopes."""
     error = inference.standard_errors(law)
@@ -101,6 +108,7 @@ def summarise(
         shift = np.where(error > 0, (least_squares - estimate) / error, np.nan)
     columns = {
         "coef": (estimate, ".5g"),
+        **({"rival": (doubt.estimate, ".5g")} if doubt else {}),
         "stderr": (error, ".3g"),
         f"{50 * (1 - level):.4g}%": (low, ".5g"),
         f"{50 * (1 + level):.4g}%": (high, ".5g"),
@@ -118,6 +126,8 @@ def summarise(
         "shift: least squares on all rows, less this fit, in standard errors.",
         "Intervals do not cover bias from corruption too subtle to be flagged.",
     ]
+    if doubt:
+        notes.append("Only `rival` is of the second reading; `result.rival` has its own summary.")
     if law.weighting in WEIGHTING:
         notes.append(WEIGHTING[law.weighting])
     if schema.alpha:
@@ -127,4 +137,5 @@ def summarise(
     if ((law.freedom < FEW_ROWS) & (error > 0))[shown].any():
         notes.append("Some intervals rest on a handful of rows, such as those of a rare level.")
     heading = _heading(schema, scale, law, counts)
-    return Summary(heading, (("", *columns), *lines[shown]), tuple(notes))
+    remarks = tuple(tuple(each) for each in (account, tell_doubt(doubt) if doubt else []) if each)
+    return Summary(heading, (("", *columns), *lines[shown]), tuple(notes), remarks)

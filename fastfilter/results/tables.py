@@ -33,6 +33,15 @@ def plain_labels(index: Any) -> Labels:
     return Labels(tuple(map(plain, index.names)), *zip(*levels, strict=True))
 
 
+def label_list(labels: Any, places: NDArray) -> list[Any]:
+    """Some labels of a pandas index or of its `Labels`, as the same plain values from either."""
+    if isinstance(labels, Labels):
+        levels = [[level[k] for k in places] for level in labels.values]
+    else:
+        levels = list(map(list, plain_labels(labels[places]).values))
+    return levels[0] if len(levels) == 1 else list(zip(*levels, strict=True))
+
+
 def _index(labels: Labels) -> Any:
     import pandas as pd
 

@@ -1,4 +1,4 @@
-"""Standard errors for a fit whose rows stay in Dask chunks. Only sums reach the client."""
+"""The findings of a fit whose rows stay in Dask chunks. Only sums and samples reach the client."""
 
 import copy
 from collections.abc import Callable
@@ -9,11 +9,21 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ...algorithms.regression import Settings, Solution
-from ...results.evidence import CHANGED, LARGEST_STEP, Evidence, Findings, least_squares, too_wide
-from ...results.fitted import Line, Piece, Survey, find_cutoff, in_tail, weighting_of
+from ...results.account import Account, take_account
+from ...results.evidence import (
+    CHANGED,
+    LARGEST_STEP,
+    AllFindings,
+    Evidence,
+    least_squares,
+    too_wide,
+)
+from ...results.fitted import Line, Piece, Survey, add, find_cutoff, in_tail, weighting_of
 from ...results.inference import Inference, infer
+from ...results.samples import Headcount, count_rows
 from ...sources.base import Block
 from ...sources.chunked import ChunkedSource
+from ...support.threads import serial_blas
 
 # The cutoff is read off this many rows: those whose residuals are nearest to the final check's.
 NEAR_CUTOFF = 4096
@@ -26,11 +36,12 @@ NOT_ASKED = "this fit of Dask data was pickled before its first summary; pickle 
 
 
 class _Glance(NamedTuple):
-    """What a `Survey` is made from."""
+    """What a `Survey` is made from, and a count that would otherwise need a pass of its own."""
 
     total: float
     heaviest: tuple[float, NDArray, float]  # used, X and y of a row
     tail: NDArray  # (3, rows): residual, weight and used
+    headcount: Headcount
 
 
 def _nearest(cutoff: float, tail: NDArray) -> NDArray:
@@ -41,13 +52,15 @@ def _glance(line: Line, cutoff: float, piece: Piece) -> _Glance:
     X, y, weight, used = piece
     residual, row = line.residuals(piece), used.argmax()
     tail = np.stack([residual, weight, used])[:, in_tail(residual, weight)]
-    return _Glance(used.sum(), (used[row], X[row].copy(), y[row]), _nearest(cutoff, tail))
+    heaviest = used[row], X[row].copy(), y[row]
+    return _Glance(used.sum(), heaviest, _nearest(cutoff, tail), count_rows(weight, used))
 
 
 def _merge(cutoff: float, left: _Glance, right: _Glance) -> _Glance:
     heaviest = max(left.heaviest, right.heaviest, key=lambda row: row[0])
     tail = _nearest(cutoff, np.hstack([left.tail, right.tail]))
-    return _Glance(left.total + right.total, heaviest, tail)
+    count = Headcount(*map(int, add(left.headcount, right.headcount)))
+    return _Glance(left.total + right.total, heaviest, tail, count)
 
 
 def _on_piece(function: Callable[[Piece], Any], block: Block) -> Any:
@@ -70,13 +83,18 @@ class ChunkedEvidence(Evidence):
         solution: Solution,
         settings: Settings,
     ) -> None:
-        super().__init__(Findings(NOT_ASKED, NO_EXPLANATIONS, NOT_ASKED))
+        super().__init__(AllFindings(NOT_ASKED, NO_EXPLANATIONS, NOT_ASKED, None, NOT_ASKED))
         self._source, self._weight, self._rows, self._total = source, weight, rows, total
         self._solution, self._settings = solution, settings
 
     def find(self, part: str) -> Any:
         if super().find(part) is NOT_ASKED:
-            found: Any = self._infer() if part == "inference" else self._least_squares()
+            finders: dict[str, Callable[[], Any]] = {
+                "inference": self._infer,
+                "least_squares": self._least_squares,
+                "account": self._account,
+            }
+            found = finders[part]()
             self._findings = self._findings._replace(**{part: found})
         return super().find(part)
 
@@ -93,7 +111,8 @@ class ChunkedEvidence(Evidence):
         if reason := too_wide(len(solution.coef)):
             return reason
         line, near = Line(*solution[:3], alpha), solution.cutoff
-        total, (_, x, y), tail = self._fold(partial(_glance, line, near), partial(_merge, near))
+        glance = self._fold(partial(_glance, line, near), partial(_merge, near))
+        total, (_, x, y), tail, self._count = glance
         weighting = "none" if self._weight is None else weighting_of(self._weight)
         survey = Survey(total, x, y, weighting, *find_cutoff(*tail))
         try:
@@ -101,6 +120,13 @@ class ChunkedEvidence(Evidence):
         except np.linalg.LinAlgError:  # a kept cell has become NaN or infinite
             return CHANGED
         return law if law.step < LARGEST_STEP else CHANGED
+
+    def _account(self) -> Account | str:
+        law, line = self.find("inference"), Line(*self._solution[:3], self._settings.alpha)
+        if isinstance(law, str):
+            return law
+        with serial_blas():
+            return take_account(self._fold, line, self._count)
 
     def _least_squares(self) -> NDArray | str:
         law, old = self.find("inference"), self._source
