@@ -7,7 +7,7 @@ ARGS ?=
 BIN := $(abspath $(VENV))/bin
 RUN := PATH="$(BIN):$$PATH"
 
-.PHONY: demo test lint bench bench-compare paper
+.PHONY: demo test lint bench bench-compare paper calibrate
 
 demo: $(VENV)/.has-core
 	$(BIN)/python examples/demo.py
@@ -29,6 +29,9 @@ bench-compare: $(VENV)/.has-dev
 
 paper: $(VENV)/.has-dev
 	$(BIN)/python -m asv_benchmarks.paper $(ARGS)
+
+calibrate: $(VENV)/.has-dev
+	$(BIN)/python -m calibration $(ARGS)
 
 $(VENV)/pyvenv.cfg:
 	$(PYTHON) -m venv $(VENV)

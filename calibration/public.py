@@ -14,7 +14,7 @@ from numpy.random import Generator
 from numpy.typing import NDArray
 
 CACHE = Path(__file__).resolve().parents[1] / "build"
-MIN_ROWS, MAX_ROWS, MAX_COLUMNS, MAX_TARGETS = 10, 6000, 120, 4
+MIN_ROWS, MAX_ROWS, MAX_COLUMNS, MAX_TARGETS = 10, 6000, 120, 12
 
 
 class Table(NamedTuple):

@@ -157,6 +157,15 @@ def ratings(rng: Generator, n: int) -> Pair:
     return X, y.round().clip(1, best)
 
 
+def one_usual_answer(rng: Generator, n: int) -> Pair:
+    """Most rows take the lowest or highest value, and which rows do may owe nothing to X."""
+    X, score = _latent(rng, n)
+    is_other = rng.normal(size=n) + pick(rng, (0, 0, 0.3, 1)) * score > rng.uniform(-0.2, 1.3)
+    other = rng.uniform(1, pick(rng, (2, 4, 9)), n)
+    other = other.round() if rng.random() < 0.6 else other
+    return X, pick(rng, (0, 1, 1, 5)) + sign(rng) * is_other * other
+
+
 def mostly_zero(rng: Generator, n: int) -> Pair:
     X, score = _latent(rng, n)
     amounts = np.exp(0.5 * score + rng.uniform(0.3, 1.2) * rng.normal(size=n))
@@ -247,7 +256,9 @@ def returns(rng: Generator, n: int) -> Pair:
     market = rng.standard_t(rng.uniform(4, 10), n) - is_crash * rng.uniform(4, 12, n)
     X = volatility[:, None] * (market[:, None] + 0.6 * rng.standard_t(6, (n, d)))
     own = volatility * (1 + is_crash) * rng.standard_t(rng.uniform(4, 10), n)
-    return X, X @ rng.uniform(0.3, 1.4, d) / d + log_uniform(rng, 0.3, 1.5) * own
+    moves = X @ rng.uniform(0.3, 1.4, d) / d
+    moves *= np.abs(moves) / (np.abs(moves) + pick(rng, (1e-9, 0.003, 0.01)))  # calm days go apart
+    return X, moves + log_uniform(rng, 0.3, 1.5) * own
 
 
 def far_group(rng: Generator, n: int) -> Pair:
@@ -316,6 +327,7 @@ KINDS: dict[str, Kind] = {
     "counts": counts,
     "overdispersed_counts": overdispersed_counts,
     "ratings": ratings,
+    "one_usual_answer": one_usual_answer,
     "mostly_zero": mostly_zero,
     "censored": censored,
     "top_coded": top_coded,

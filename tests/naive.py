@@ -1,19 +1,55 @@
-"""What the default's kernels compute, for one problem, in plain float64 NumPy."""
+"""What the default's kernels compute, in plain float64 NumPy, and tables to try them on."""
 
 import numpy as np
 
-from fastfilter.kernels.directions import CLIP, SHIFT
-from fastfilter.kernels.scores import DISTANCE, NOTHING, PROJECTION, SLANT
+from fastfilter.kernels.directions import CLIP
+from fastfilter.kernels.fences import BALL, PRODUCT
+from fastfilter.kernels.settle import SAME
+from fastfilter.kernels.survey import LARGEST_GROUP
 from fastfilter.kernels.sweep import FAR_DOUBT
-from fastfilter.kernels.units import OUTER_SHARE
+from fastfilter.kernels.verdict import CARE, MATERIAL, NEGLIGIBLE
+from fastfilter.sources.base import frozen
+
+
+def batch(*tables):
+    """X, y and the sizes, padded with zeros."""
+    sizes = np.array([len(y) for _, y in tables])
+    y = np.zeros((len(sizes), sizes.max()))
+    X = np.zeros((*y.shape, tables[0][0].shape[1]))
+    for g, n in enumerate(sizes):
+        X[g, :n], y[g, :n] = tables[g]
+    return frozen(X), frozen(y), sizes
+
+
+def gaussian_table(n, d=4, seed=0):
+    rng = np.random.default_rng(seed)
+    X = rng.standard_normal((n, d))
+    return X, X.sum(1) + rng.standard_normal(n)
+
+
+def awkward_tables(n):
+    """By name. Each has four columns."""
+    (X, y), row = gaussian_table(n), np.arange(n)
+    return {
+        "constant y": (X, np.full(n, 3.0)),
+        "constant x": (np.full_like(X, 3.0), y),
+        "zeros": (0 * X, 0 * y),
+        "exact": (X, X.sum(1)),
+        "aliased": (X[:, [0, 0, 1, 1]], y),
+        "discrete": (X.round(), y.round()),
+        "dummies": (1.0 * (X > 0), 1.0 * (y > 0)),
+        "mostly zero x": (X * (row % 4 == 0)[:, None], y),
+        "far cells": (np.where((row % 9 == 0)[:, None], 1e10 * X, X), y),
+        "all far": (np.where(row[:, None] % 4 == np.arange(4), 1e6, X), y),
+        "some wild": (X, np.where(row % 5 == 0, 1e200, y)),
+        "all wild": (np.where(row[:, None] % 4 == np.arange(4), 1e200, X), y),
+    }
 
 
 def units(column, centred=True):
-    """The median, and the nonzero distance to it that leaves out the outer share of the rows."""
+    """The median, and the lower median of the nonzero distances to it."""
     centre = np.median(column) if centred else 0.0
-    distances = np.sort(np.abs(column[column != centre] - centre))
-    inner = len(distances) * (1 - OUTER_SHARE * len(distances) / len(column))
-    return centre, distances[int(inner + 0.5) - 1]
+    return centre, np.quantile(np.abs(column[column != centre] - centre), 0.5, method="lower")
 
 
 def with_ones(X):
@@ -42,10 +78,10 @@ def leverage(design, weight):
     return np.einsum("ij,jk,ik->i", design, np.linalg.inv(gram(design, weight)), design)
 
 
-def trust(residual, limit, leverage):
+def trust(residual, limit, leverage, partial):
     """1 within the limit, falling where the fit's uncertainty explains the miss, and then 0."""
     excess = (residual / limit) ** 2
-    doubt = np.where(leverage < 1, leverage, 1 + FAR_DOUBT * (leverage - 1))
+    doubt = np.where(leverage < 1, leverage, 1 + (0 if partial else FAR_DOUBT) * (leverage - 1))
     return np.select([excess <= 1, excess < 1 + doubt], [1.0, 1 / excess], 0.0)
 
 
@@ -60,19 +96,43 @@ def squared_distances(X):
 
 
 def gradient_direction(z, r):
-    """The dominant eigenvector of the sum of (r^2 - SHIFT) z z', with r clipped."""
-    values, vectors = np.linalg.eigh(gram(z, np.minimum(r**2, CLIP**2) - SHIFT))
-    return vectors[:, np.abs(values).argmax()]
+    """The top eigenvector of the sum of r^2 z z', with r clipped."""
+    return np.linalg.eigh(gram(z, np.minimum(r**2, CLIP**2)))[1][:, -1]
 
 
-def scores(kind, uses_residual, t, r, distance):
-    """t and r come centred."""
-    x = {NOTHING: np.ones(len(t)), PROJECTION: np.abs(t), DISTANCE: distance}
-    x = x[PROJECTION if kind == SLANT else kind]
-    return x * np.abs(r) if uses_residual else x
+def fence_scores(kind, forms, rows):
+    if kind == BALL:
+        return (rows - forms[0])[:, 1:] ** 2 @ forms[1, 1:]
+    return rows @ forms[0] * (rows @ forms[1] if kind == PRODUCT else 1.0)
 
 
-def pull(t, r, terms):
-    """The root mean square of the fit of r on [1, t], over the sd of what that fit leaves."""
-    fitted = with_ones(t) @ least_squares(t[:, None], r, np.ones(len(t)))
-    return np.sqrt(np.mean(fitted**2) / (np.sum((r - fitted) ** 2) / (len(t) - terms)))
+def tie_merits(line, spread):
+    """Of the two best ties that are a minority, or 0."""
+    values, rows = np.unique(line, return_counts=True)
+    merits = np.sqrt((rows - 1) / len(line)) * np.abs(values - np.median(line)) / spread
+    return sorted([0.0, 0.0, *merits[rows < LARGEST_GROUP * len(line)]], reverse=True)[:2]
+
+
+def gap_merit(line):
+    """Of the best gap: its width over the range of the majority, times the root of its share."""
+    values, best = np.unique(line), 0.0
+    for value, width in zip(values[:-1], np.diff(values), strict=True):
+        few, many = sorted([line[line <= value], line[line > value]], key=len)
+        if len(few) < LARGEST_GROUP * len(line) and np.ptp(many):
+            best = max(best, width / np.ptp(many) * np.sqrt(len(few) / len(line)))
+    return best
+
+
+def verdict(scores, kept, residuals, scales):
+    """The chances, the winner, its rival and its doubt."""
+    chances = np.exp(scores - scores.max())
+    chances /= chances.sum()
+    likely = chances > NEGLIGIBLE
+    squares = residuals**2 @ kept.T + scales**2  # of each fit, on the rows of each reading
+    errors = 0.5 * np.log(squares / squares.diagonal()).clip(min=0) * likely
+    alike = (np.maximum(errors, errors.T) < np.log(1 + SAME)) * likely
+    blunders = (errors - 2 * np.log(MATERIAL)).clip(0, 1)
+    losses = (CARE * blunders - alike) @ chances - np.log(MATERIAL) * chances
+    winner = np.where(likely, losses, np.inf).argmin()
+    against = chances * (errors[winner] > np.log(MATERIAL))
+    return chances, winner, against.argmax() if against.any() else -1, against.sum()

@@ -25,10 +25,13 @@ def standard_errors(X, y):
     return np.sqrt(variance) * np.linalg.norm(np.linalg.pinv(design), axis=1)
 
 
+def gap(result, X, y):
+    """How far the worst parameter is from least squares on these rows, in its standard errors."""
+    return np.max(np.abs(parameters(result) - least_squares(X, y)) / standard_errors(X, y))
+
+
 def assert_close_to_least_squares(result, X, y, within=2.0):
-    """Every parameter is within so many standard errors of least squares on these rows."""
-    gap = np.max(np.abs(parameters(result) - least_squares(X, y)) / standard_errors(X, y))
-    assert gap <= within, f"{gap:.2f} standard errors from least squares"
+    assert gap(result, X, y) <= within
 
 
 def flagged(result):

@@ -6,17 +6,21 @@ import sys
 import warnings
 from pathlib import Path
 
+import naive
 import numpy as np
 import pytest
 
 import fastfilter as ff
+from fastfilter.algorithms import auto
 from fastfilter.algorithms.wide import NARROW
 from fastfilter.datasets import ATTACKS, make_regression
 from fastfilter.kernels.columns import TILE_ROWS
-from fastfilter.kernels.directions import FEW_ROWS
 from fastfilter.kernels.moments import BLAS_COLUMNS
+from fastfilter.kernels.starts import PROBES, TRIALS
 from fastfilter.kernels.units import pick_pilot
 from fastfilter.sources.base import frozen
+from fastfilter.steps.readings import READ_ROWS
+from fastfilter.steps.sample import LEAST_ROWS
 from fastfilter.steps.sampling import sample_size
 
 
@@ -51,23 +55,48 @@ def run_default():
         for d in (1, 2):
             for keywords in ({}, {"alpha": 1.0}, {"fit_intercept": False}, {"eps": 0}):
                 fit(make_regression(n, d), **keywords)
-    for edge in (16, TILE_ROWS, FEW_ROWS, 2 * TILE_ROWS, sample_size(3)):
+    for edge in (16, TRIALS, PROBES, LEAST_ROWS, TILE_ROWS, READ_ROWS, sample_size(3)):
         for n in (edge - 1, edge, edge + 1):
             for d in (1, 3):
-                fit(make_regression(n, d, eps=0.2))
+                for covariates in ("gaussian", "skewed"):
+                    fit(make_regression(n, d, eps=0.2, covariates=covariates))
     for attack in ATTACKS:
         for covariates in ("gaussian", "skewed", "factors"):
             fit(make_regression(601, 7, eps=0.3, attack=attack, covariates=covariates))
         fit(make_regression(77, 2, eps=0.45, attack=attack, noise="student"))
     for d in (BLAS_COLUMNS - 1, BLAS_COLUMNS):
         fit(make_regression(1001, d, eps=0.1))
+        fit(make_regression(1101, d, eps=0.1, covariates="skewed"))
     for d in (40, NARROW + 1):
         fit(make_regression(31, d, eps=0.1), alpha=1.0)
     fit(make_regression(301, 3, eps=0.1), sample_weight=np.arange(301) % 3)
 
 
+def adopt_every_reading(tables, settings):
+    """Whichever of them the judge would choose."""
+    search = auto.Search(*naive.batch(*tables), settings)
+    search.decide()
+    if study := search.study:
+        for k in range(study.readings.counts.max()):
+            study.verdicts["winner"] = np.minimum(k, study.readings.counts - 1)
+            assert np.isfinite(search.settle(search.sample.copy()).model.beta).all()
+    return search.studied
+
+
+def run_judge():
+    tables = []
+    for n in (1, 2, 3, 5, 6, 7, 40, READ_ROWS, READ_ROWS + 1):
+        tables += naive.awkward_tables(n).values()
+    for eps, fit_intercept, alpha in ((None, True, 0.0), (None, False, 0.0), (0.05, True, 1.0)):
+        settings = auto.Settings(eps, fit_intercept, alpha)
+        for table in tables:
+            adopt_every_reading([table], settings)
+        studied = adopt_every_reading(tables, settings)
+        assert studied.mean() > 0.9 and studied[-1]
+
+
 def run_groups():
-    sizes = [1, 2, 3, 4, 5, 17, 19, TILE_ROWS - 1, TILE_ROWS + 1, FEW_ROWS + 1]
+    sizes = [1, 2, 3, 4, 5, 17, 19, TILE_ROWS - 1, TILE_ROWS + 1, READ_ROWS + 1]
     problem = make_regression(sum(sizes), 2, eps=0.2)
     for alpha in (0.0, 1.0):
         result = ff.fit_groups(problem.X, problem.y, np.repeat(sizes, sizes), alpha=alpha)
@@ -89,6 +118,7 @@ if __name__ == "__main__":
     warnings.simplefilter("ignore", UserWarning)  # tiny tables are meant to draw these
     checks_are_on()
     run_default()
+    run_judge()
     run_groups()
     run_paper()
     print("in bounds")

@@ -58,4 +58,8 @@ def test_draws_are_reproducible_and_well_formed(table):
         n, d = case.X.shape
         assert n > d + 2 and d == case.test_X.shape[1] > 0
         assert case.X.flags.c_contiguous and case.X.dtype == case.y.dtype == np.float64
-        assert case.bad.any() == (case.fault != "clean") and case.bad.sum() <= 0.4 * n
+        attacked = case.table.startswith("datasets::")  # their share is drawn up to 0.43
+        assert (
+            case.bad.any() == (case.fault != "clean")
+            and case.bad.sum() <= (0.5 if attacked else 0.4) * n
+        )

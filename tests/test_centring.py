@@ -8,8 +8,8 @@ from scipy.stats import norm
 from fastfilter.kernels.histogram import BINS, REACH, count_cells, look_up
 from fastfilter.steps import centre, pursuit
 from fastfilter.steps.balance import Gap, trim
-from fastfilter.steps.kept import Kept
 from fastfilter.steps.roughness import ALONE, JOINT, OF_T, Roughness
+from fastfilter.steps.streamed import Streamed
 
 
 @pytest.fixture
@@ -49,7 +49,7 @@ def test_pursuit_finds_a_planted_direction_and_no_other(rng):
     X, v = rng.normal(size=(20_000, 12)), np.full(12, 12**-0.5)
     t = X @ v
     X -= np.outer(2 * t * (t < norm.ppf(0.05)), v)
-    kept = Kept(X, np.zeros(len(X)), 0.05, np.eye(12), 0)
+    kept = Streamed(X, np.zeros(len(X)), 0.05, np.eye(12), 0)
     found = pursuit.directions(kept)
     assert len(found) == 1
     assert abs(kept.user_direction(found[0]) @ v) > 0.99
@@ -89,7 +89,7 @@ def test_rows_far_from_every_gaussian_have_no_centre(rng):
 def test_trim_closes_the_gap_within_its_room(rng, room):
     X = rng.normal(size=(20_000, 2))
     pulls = X.T + np.array([[0.2], [-0.1]])
-    cut = trim(Kept(X, np.zeros(len(X)), 0.1, None, 0), [Gap(pulls, np.ones(2))], room)
+    cut = trim(Streamed(X, np.zeros(len(X)), 0.1, None, 0), [Gap(pulls, np.ones(2))], room)
     if room < 5000:
         assert (len(cut.rows) if cut else 0) == room
     else:

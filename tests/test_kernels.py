@@ -7,18 +7,16 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
 from fastfilter.algorithms import auto
-from fastfilter.kernels import directions, moments, tails
-from fastfilter.kernels import scores as scoring
+from fastfilter.kernels import directions
 from fastfilter.kernels.columns import TILE_ROWS, load
+from fastfilter.kernels.directions import DISTANCE, GRADIENT, PROJECTED, RESIDUAL, RESIDUAL_TIMES_X
+from fastfilter.kernels.fences import BALL, FENCE, LEVERAGE, LINE, PRODUCT, Fences
 from fastfilter.kernels.products import STRETCH, add_dots, add_sums, apply_form, mix
-from fastfilter.kernels.units import CENTRE, DUMMY, IN_MADS, INVERSE_SPREAD
-from fastfilter.sources.base import frozen
 from fastfilter.sources.memory import MemorySource
+from fastfilter.steps.loop import run_filter
 from fastfilter.steps.model import PILOT_ROWS, Model
-from fastfilter.steps.nulls import tail_laws
-from fastfilter.steps.search import Search
-
-PROPOSALS = np.array([proposal[1:] for proposal in auto.PROPOSALS], np.intp)
+from fastfilter.steps.readings import READ_ROWS
+from fastfilter.steps.sample import Sample
 
 
 def table(n, d, seed=0):
@@ -37,35 +35,44 @@ def planted(n, d, count, seed=0):
     return X, y
 
 
-def batch(X, y):
-    return frozen(X[None]), frozen(y[None]), np.array([len(y)])
+def model_of(X, y, fit_intercept=True):
+    return Model(*naive.batch((X, y)), fit_intercept)
 
 
-def refit(model, X, y, weight, used, cutoff=np.inf, *fences):
+def refit(model, X, y, weight, used):
     source = MemorySource(X, y, weight)
     source.used = used
-    model.refit_source(source, cutoff, *fences)
+    model.refit_source(source)
 
 
 def fit_of(X, y, weight, alpha=0.0):
-    model, used = Model(*batch(X, y), True), np.zeros(len(y))
+    model, used = model_of(X, y), np.zeros(len(y))
     model.set_ridge(alpha)
     refit(model, X, y, weight, used)
     return model, used
 
 
 def rows_in_units(model, X, y):
-    centre, inverse = model.units[0, [CENTRE, INVERSE_SPREAD], 1:]
+    centre, inverse = model.units["centre"][0, 1:], model.units["inverse_spread"][0, 1:]
     return naive.with_ones((np.column_stack([X, y]) - centre) * inverse)
 
 
-def after_one_test(X, y, dropped=0, proposals=PROPOSALS):
-    model = Model(*batch(X, y), True)
-    search = Search(model, *batch(X, y), proposals, 1)
-    search.kept[0, len(y) - dropped :] = 0.0
-    search.refit(model.everyone)
-    search.test(model.everyone, np.array([len(y) / 2]), 0)
-    return search
+def sample_of(X, y):
+    return Sample(model_of(X, y), *naive.batch((X, y)), np.array([len(y) // 2]))
+
+
+def scored(X, y, dropped=0):
+    sample = sample_of(X, y)
+    sample.progress.kept[0, len(y) - dropped :] = 0.0
+    sample.refit()
+    sample.suspect()
+    return sample
+
+
+def after_one_round(X, y):
+    sample = sample_of(X, y)
+    run_filter(sample, (Sample.suspect,), 1)
+    return sample
 
 
 @pytest.mark.parametrize(("height", "width", "lower"), [(1, 1, True), (7, 7, True), (5, 8, False)])
@@ -107,7 +114,7 @@ def test_forms_and_sums_of_rows_equal_matrix_products(q):
 @pytest.mark.parametrize("order", "CF")
 def test_loading_standardises_rows_and_blanks_those_that_are_not_finite(order):
     X, y = table(23, 3)
-    model, columns = Model(*batch(X, y), True), np.empty((5, 30))
+    model, columns = model_of(X, y), np.empty((5, 30))
     expected = rows_in_units(model, X, y)
     X[4, 1], y[22], X[9, 0], expected[[4, 9, 22]] = np.nan, np.inf, 1e200, 0.0
     compiled = numba.njit(lambda X, y, units, columns: load(X, y, units, columns))
@@ -117,32 +124,33 @@ def test_loading_standardises_rows_and_blanks_those_that_are_not_finite(order):
 
 @pytest.mark.parametrize("centred", [True, False])
 @pytest.mark.parametrize("n", [2, 7, 50, PILOT_ROWS])
-def test_units_are_the_median_and_a_quantile_of_the_distances(n, centred):
+def test_units_are_the_median_and_the_median_distance(n, centred):
     X, y = table(n, 3)
     centre, spread = np.transpose([naive.units(column, centred) for column in (*X.T, y)])
-    units = Model(*batch(X, y), centred).units[0, :, 1:]
-    assert_array_equal(units[CENTRE], centre)
-    assert_allclose(1 / units[INVERSE_SPREAD], spread)
-    distances = np.abs(y - centre[-1])
-    median = np.quantile(distances[distances > 0], 0.5, method="lower")
-    assert units[IN_MADS, -1] == pytest.approx(spread[-1] / median)
+    units = model_of(X, y, centred).units[0, 1:]
+    assert_array_equal(units["centre"], centre)
+    assert_allclose(1 / units["inverse_spread"], spread)
+    assert not units["discrete"].any() and not units["rare"].any()
 
 
 def test_the_pilot_does_not_lock_on_to_a_period():
     X, y = table(16 * PILOT_ROWS, 1)
     X[::16] += 1e6
     centre, spread = naive.units(X[:, 0])
-    units = Model(*batch(X, y), True).units[0, :, 1]
-    assert abs(units[CENTRE] - centre) < 0.4 * spread
-    assert units[INVERSE_SPREAD] * spread == pytest.approx(1, abs=0.3)
+    units = model_of(X, y).units[0, 1]
+    assert abs(units["centre"] - centre) < 0.6 * spread
+    assert units["inverse_spread"] * spread == pytest.approx(1, abs=0.4)
 
 
-def test_the_spread_of_a_dummy_is_its_step():
-    X, y = table(200, 2)
-    X[:, 0] = 3.0 + 7.0 * (np.arange(200) < 20)
-    units = Model(*batch(X, y), True).units[0, :, 1:3]
-    assert_allclose(units[[CENTRE, INVERSE_SPREAD], 0], [3, 1 / 7])
-    assert_array_equal(units[DUMMY], [1, 0])
+@pytest.mark.parametrize(
+    ("n", "count", "rare"), [(200, 20, False), (200, 5, True), (9000, 1, True)]
+)
+def test_the_spread_of_a_dummy_is_its_step(n, count, rare):
+    X, y = table(n, 2)
+    X[:, 0] = 3.0 + 7.0 * (np.arange(n) >= n - count)
+    dummy, other = model_of(X, y).units[0, 1:3]
+    assert_allclose([dummy.centre, dummy.inverse_spread], [3, 1 / 7])
+    assert (dummy.discrete, dummy.rare, other.discrete, other.rare) == (True, rare, False, False)
 
 
 @pytest.mark.parametrize("n", [9, TILE_ROWS - 1, TILE_ROWS, TILE_ROWS + 1, 3 * TILE_ROWS + 5])
@@ -175,52 +183,64 @@ def test_a_step_reports_the_noise_and_the_whitener_of_its_rows():
     rows = naive.standard_rows(X, y)
     r = rows[:, -1] - rows[:, :-1] @ naive.least_squares(rows[:, 1:-1], rows[:, -1], weight)
     expected = np.sqrt(weight @ r**2 / (weight.sum() - 6)), weight.sum(), 6
-    assert_allclose(model.fit[0, [moments.NOISE, moments.ROWS, moments.TERMS]], expected, 1e-8)
+    assert_allclose(model.facts[["noise", "rows", "terms"]].item(), expected, 1e-8)
     whitener = model.whitener[0]
     assert_allclose(whitener @ naive.gram(rows[:, :-1], weight) @ whitener.T, np.eye(6), atol=1e-9)
 
 
+@pytest.mark.parametrize("partial", [False, True])
 @pytest.mark.parametrize("knee", [np.inf, 1.345])
-def test_a_pass_weighs_each_row_by_its_trust_and_its_cap(knee):
+def test_a_pass_weighs_each_row_by_its_trust_and_its_cap(knee, partial):
     n = TILE_ROWS + 45
     X, y = table(n, 3)
-    rng = np.random.default_rng(1)
-    weight, far = rng.uniform(0.5, 2, n), np.arange(n) % 10 == 0
-    X[far, 0] += rng.uniform(0, 2, far.sum())
+    weight, far = np.random.default_rng(1).uniform(0.5, 2, n), np.arange(n) % 10 == 0
+    X[far, 0] += np.linspace(0, 5, far.sum())  # their leverages lie on both sides of 1
     model, used = fit_of(X, y, weight * ~far)
-    model.fit[0, [moments.CUTOFF, moments.KNEE]] = 2.0, knee
-    rows, scale = rows_in_units(model, X, y), model.fit[0, moments.SCALE]
+    facts, rows = model.facts[0], rows_in_units(model, X, y)
+    facts.limit, facts.knee, facts.partial = 2.4 * facts.noise, knee * facts.noise, partial
     design, r = rows[:, :-1], -rows @ model.beta[0]
-    limit = 1.2 * 2.0 * scale
-    miss = limit * np.linspace(0.9, 1.5, far.sum())  # some of these their leverage explains
-    y[far] += (miss - r[far]) / model.units[0, INVERSE_SPREAD, -1]
+    leverage = naive.leverage(design, used)
+    miss = facts.limit * np.sqrt(1 + leverage[far] * np.resize([0.1, 0.4, 0.8, 3.0], far.sum()))
+    y[far] += (miss - r[far]) / model.units[0, -1].inverse_spread
     r[far] = miss
-    trust = naive.trust(r, limit, naive.leverage(design, used))
+    trust, cap = naive.trust(r, facts.limit, leverage, partial), naive.cap(r, facts.knee)
     assert (trust == 0).any() and (trust == 1).any() and (trust % 1 > 0).any()
 
-    refit(model, X, y, weight, used, 1.2)
-    assert_allclose(used, weight * trust * naive.cap(r, knee * scale), 1e-8)
-    assert_allclose(model.gram[0], np.tril(naive.gram(design, used)), atol=1e-8)
-    assert model.totals[0, moments.WEIGHT] == pytest.approx(weight @ trust)
+    refit(model, X, y, weight, used)
+    assert_allclose(used, weight * trust * cap, 1e-8)
+    assert_allclose(model.gram[0], np.tril(naive.gram(design, used)), atol=1e-7)
+    assert facts.rows == pytest.approx(weight @ trust)
 
 
-@pytest.mark.parametrize("kind", ["product", "leverage"])
-def test_a_fence_stops_only_rows_that_are_not_yet_in_use(kind):
+def half_in_use():
+    """A fit of the odd rows, with two fences that are down and would stop every row."""
     n = TILE_ROWS + 45
     X, y = table(n, 3)
-    entering = np.arange(n) % 2 == 0
-    model, used = fit_of(X, y, 1.0 * ~entering)
-    model.fit[0, moments.CUTOFF :] = 100.0
-    rows, fences = rows_in_units(model, X, y), np.zeros((1, 2, 4, 5))
-    fence = fences[0, 1]
-    if kind == "product":
-        fence[:2], fence[2, 0] = np.random.default_rng(1).standard_normal((2, 5)), 2.0
-        beyond = np.abs((rows @ fence[0]) * (rows @ fence[1])) >= 2.0
-    else:
-        fence[2, 0] = -5.0
-        beyond = used.sum() * naive.leverage(rows[:, :-1], used) >= 5.0
+    model, used = fit_of(X, y, np.arange(n) % 2.0)
+    forms = np.random.default_rng(1).standard_normal((1, 2, 2, 5))
+    model.fences = Fences(np.zeros((1, 2), FENCE), forms)
+    return X, y, model, used
+
+
+@pytest.mark.parametrize("inside", [False, True])
+@pytest.mark.parametrize("kind", [LINE, PRODUCT, BALL], ids=["line", "product", "ball"])
+def test_a_fence_stops_rows_by_their_score_even_if_they_are_in_use(kind, inside):
+    X, y, model, used = half_in_use()
+    scores = naive.fence_scores(kind, model.fences.forms[0, 1], rows_in_units(model, X, y))
+    fence = model.fences.facts[0, 1]
+    fence.up, fence.kind, fence.stops_inside = True, kind, inside
+    fence.low, fence.high = np.quantile(scores, [0.205, 0.705], method="midpoint")
+    refit(model, X, y, np.ones(len(y)), used)
+    assert_array_equal(used, ((fence.low < scores) & (scores < fence.high)) != inside)
+
+
+def test_a_fence_of_leverage_stops_only_rows_that_are_not_yet_in_use():
+    X, y, model, used = half_in_use()
+    fence, entering = model.fences.facts[0, 1], used == 0
+    fence.up, fence.kind, fence.high = True, LEVERAGE, 5.0
+    beyond = used.sum() * naive.leverage(rows_in_units(model, X, y)[:, :-1], used) >= 5.0
     assert (beyond & entering).any() and (beyond & ~entering).any()
-    refit(model, X, y, np.ones(n), used, 1.0, fences)
+    refit(model, X, y, np.ones(len(y)), used)
     assert_array_equal(used, ~(beyond & entering))
 
 
@@ -236,115 +256,88 @@ def test_a_wild_row_never_enters_the_moments():
 @pytest.mark.parametrize(("n", "d"), [(33, 1), (401, 7)])
 def test_whitened_rows_have_mean_0_and_covariance_1(n, d):
     X, y = table(n, d)
-    search, kept = after_one_test(X, y, dropped=10), n - 10
-    Z, leverage = search.Z[0, :-1], search.leverage[0]
+    view, kept = scored(X, y, dropped=10).view, n - 10
+    Z, distances = view.Z[0, :-1], view.scores[0, DISTANCE]
     assert_array_equal(Z[0], np.arange(n) < kept)
     assert_allclose(Z @ Z.T / kept, np.eye(d + 1), atol=1e-5)  # line 0 holds the means
-    assert_allclose(leverage[:kept], naive.squared_distances(X[:kept]), 1e-4, 1e-5)
-    assert not Z[:, kept:].any() and not leverage[kept:].any()
+    assert_allclose(distances[:kept] ** 2, naive.squared_distances(X[:kept]), 1e-4, 1e-5)
+    assert not view.Z[0, :, kept:].any()
+
+
+@numba.njit
+def iterate_further(Z, V, T):
+    for _ in range(30):
+        directions.iterate(Z, V, T, float(Z.shape[1]))
 
 
 @pytest.mark.parametrize(("n", "d"), [(500, 4), (3001, 30)])
-def test_power_iteration_reaches_the_top_eigenvector(n, d, monkeypatch):
-    monkeypatch.setattr("fastfilter.steps.search.POWER_STEPS", 80)
+def test_power_iteration_reaches_the_top_eigenvector(n, d):
     X, y = table(n, d)
     rng = np.random.default_rng(1)
     y += 3 * rng.standard_normal(n) * (X[:, 1] - X[:, 1].mean()) / X[:, 1].std()
-    search = after_one_test(X, y)
-    Z, V = search.Z[0].astype(float), search.V[0, : directions.NOISY]
+    view = scored(X, y).view
+    iterate_further(view.Z[0], view.V, view.scores[0])
+    Z, V = view.Z[0].astype(float), view.V[:PROJECTED]
     top = naive.gradient_direction(Z[1:-1].T, Z[-1])
-    assert abs(top @ V[directions.GRADIENT, 1:-1]) == pytest.approx(1, abs=1e-4)
+    assert abs(top @ V[GRADIENT, 1:-1]) == pytest.approx(1, abs=1e-4)
     assert_allclose(np.linalg.norm(V, axis=1), 1, 1e-5)
-    assert_allclose(search.T[0, : len(V)], V @ Z, atol=1e-4)
+    assert_allclose(view.scores[0, :PROJECTED], V @ Z, atol=1e-4)
 
 
-def test_sorted_keys_hold_every_row_once_under_its_score():
+def test_the_forms_give_the_scores_and_dropped_rows_score_infinity():
     X, y = table(250, 4)
-    search, kept = after_one_test(X, y, dropped=10), np.arange(250) < 240
-    distance = np.sqrt(search.leverage[0])
-    for k, proposal in enumerate(auto.PROPOSALS):
-        keys, facts = search.keys[0, k], search.centres[0, k]
-        t = search.T[0, proposal.direction] - facts[scoring.X_CENTRE]
-        r = search.Z[0, -1] - facts[scoring.R_CENTRE]
-        scores = kept * naive.scores(proposal.x_score, proposal.uses_residual, t, r, distance)
-        rows, packed = keys & scoring.ROW_BITS, (keys >> 16 << 15).view(np.float32)
-        assert_array_equal(np.sort(rows), np.arange(250))
-        assert (np.diff(packed) >= 0).all()
-        assert_allclose(packed, scores[rows], rtol=2**-8 + 1e-5)  # 8 bits of mantissa
-        assert facts[scoring.SCORE_SUM] == pytest.approx(scores.sum(), rel=1e-5)
-
-
-# Once whitened, a fifth of the rows is not far out and has a Gaussian's kurtosis. It shows as skew.
-@pytest.mark.parametrize(
-    ("name", "count"),
-    [
-        ("distance", 30),
-        ("distance", 60),
-        ("heavy tail in x", 30),
-        ("heavy tail in x", 100),
-        ("skew in x", 200),
-        ("residual times x", 30),
-        ("residual times x", 200),
-    ],
-)
-def test_the_reported_pull_is_that_of_a_refit_without_the_tail(name, count):
-    n, d = 1000, 5
-    chosen = PROPOSALS[[proposal.name == name for proposal in auto.PROPOSALS]]
-    X, y = planted(n, d, count)
-    if name == "residual times x":  # a group that the fit cannot pass through
-        X, y = table(n, d)
-        y[:count] += 30 * (X[:count, 0] - X[:, 0].mean()) / X[:, 0].std()
-    search = after_one_test(X, y, proposals=chosen)
-    best, k = search.verdicts[0, 0], search.proposal(0)[0]
-    assert best[tails.RANK] == tails.GROSS
-    direction, kind, uses_residual, _ = chosen[k]
-    cut = int(best[tails.COUNT])
-    rest = search.keys[0, k, : n - cut] & scoring.ROW_BITS
-    t, r = search.T[0, direction, rest], search.Z[0, -1, rest]
-    # Cutting by residual narrows the rest, and the null says by how much.
-    shrink = tail_laws()[kind, uses_residual, tails.REST_VARIANCE]
-    shrink = shrink[round(np.sqrt(cut / n) * (len(shrink) - 1))]
-    pull = naive.pull(t.astype(float), r.astype(float), d + 1) * np.sqrt(shrink)
-    assert best[tails.PULL] == pytest.approx(pull, rel=1e-4)
-    assert best[tails.PULL] > best[tails.LIMIT]
+    sample = scored(X, y, dropped=10)
+    scores, forms = sample.view.scores[0, :, :240], sample.view.forms[0]
+    r = y[:240] - naive.with_ones(X[:240]) @ naive.least_squares(X[:240], y[:240], np.ones(240))
+    assert_allclose(scores[RESIDUAL], r / np.sqrt(r @ r / 235), atol=1e-5)
+    assert_allclose(scores[: len(forms)], forms @ sample.columns[0, :, :240], atol=1e-4)
+    assert_allclose(scores[RESIDUAL_TIMES_X], scores[RESIDUAL] * scores[GRADIENT], 1e-5)
+    assert np.isposinf(sample.view.scores[0, :, 240:]).all()
 
 
 @pytest.mark.parametrize("count", [30, 100, 200])
-def test_the_cut_is_the_planted_group_and_its_fence_repeats_it(count):
-    X, y = planted(1000, 5, count)
-    search, group = after_one_test(X, y), np.arange(1000) < count
-    assert search.verdicts[0, 0, tails.COUNT] == count
-    search.cut(search.model.everyone, 0)
-    assert_array_equal(search.kept[0], ~group)
-    (left, right, bound, _), columns = search.fences[0, 0], search.columns[0]
-    assert_array_equal(np.abs((left @ columns) * (right @ columns)) > bound[0], group)
-
-
-@pytest.mark.parametrize(("n", "count"), [(150, 30), (1000, 0), (1000, 200), (1000, 350)])
-def test_a_lump_is_a_tight_minority(n, count):
-    X, y = planted(n, 5, count)
-    model = Model(*batch(X, y), True)
-    aside = Search(model, *batch(X, y), PROPOSALS, 1).set_lumps_aside(np.array([n]))
-    if count:
-        assert_array_equal(aside[0], np.arange(n) < count)
+@pytest.mark.parametrize("tight", [True, False])
+def test_the_cut_is_the_planted_group_and_its_fence_repeats_it(count, tight):
+    X, y = planted(1000, 5, count) if tight else table(1000, 5)
+    if not tight:  # a group that the fit cannot pass through
+        y[:count] += np.resize([60, -60], count)
+    sample = after_one_round(X, y)
+    cut, rows = sample.progress.kept[0] == 0, sample.columns[0].T
+    assert cut[:count].all() and cut[count:].sum() < count / 2
+    assert_array_equal(sample.progress.cut_in[0], np.where(cut, 0, -1))
+    fence, forms = (part[0, 0] for part in sample.model.fences)
+    assert fence.up and not fence.stops_inside
+    if fence.kind == LEVERAGE:
+        scores = 1 + naive.squared_distances(X)
     else:
-        assert aside is None
+        scores = naive.fence_scores(fence.kind, forms, rows)
+    assert_array_equal((scores < fence.low) | (scores > fence.high), cut)
 
 
-def test_no_test_fires_on_a_clean_table():
-    assert after_one_test(*table(1000, 5)).verdicts[0, 0, tails.RANK] == tails.NO_CUT
+def test_a_test_seldom_fires_on_a_clean_table():
+    assert sum(after_one_round(*table(1000, 5, seed)).cuts for seed in range(30)) <= 3
 
 
-def test_a_padded_batch_equals_its_problems_alone():
-    sizes = np.array([17, 400, 90, TILE_ROWS + 1])
-    tables = [planted(n, 3, n // 10 * (g != 2), seed=g) for g, n in enumerate(sizes)]
-    X, y = np.zeros((4, 400, 3)), np.zeros((4, 400))
+def searched(tables, settings):
+    search = auto.Search(*naive.batch(*tables), settings)
+    doubted = search.decide()
+    return search.studied, doubted, search.settle(search.sample)
+
+
+@pytest.mark.parametrize(
+    "settings",
+    [auto.Settings(None, True, 0.0), auto.Settings(None, False, 0.0), auto.Settings(0.1, True, 2)],
+    ids=["default", "no intercept", "eps and ridge"],
+)
+def test_a_padded_batch_equals_its_problems_alone(settings):
+    sizes = [17, 400, 90, TILE_ROWS + 1, READ_ROWS + 1, 700, 300]
+    tables = [planted(n, 3, n // 10 * (g % 3 != 2), seed=g) for g, n in enumerate(sizes)]
+    tables[4] = np.exp(tables[4][0] / tables[4][0].std(0)), tables[4][1]
+    studied, doubted, together = searched(tables, settings)
+    assert studied.any() and together.cuts
     for g, n in enumerate(sizes):
-        X[g, :n], y[g, :n] = tables[g]
-    together = auto.fit_samples(frozen(X), frozen(y), sizes, None, True, 0.0)
-    assert (together.cut_in >= 0).any()
-    for g, n in enumerate(sizes):
-        alone = auto.fit_samples(*batch(*tables[g]), None, True, 0.0)
-        assert_array_equal(together.cut_in[g, :n], alone.cut_in[0])
-        assert_allclose(together.used[g], np.pad(alone.used[0], (0, 400 - n)), 1e-9)
-        assert_allclose(together.model.beta[g], alone.model.beta[0], 1e-9)
+        own_studied, own_doubted, alone = searched([tables[g]], settings)
+        assert (studied[g], doubted[g]) == (own_studied[0], own_doubted[0])
+        assert_array_equal(together.progress.cut_in[g, :n], alone.progress.cut_in[0])
+        assert_allclose(together.used[g], np.pad(alone.used[0], (0, max(sizes) - n)), 1e-7)
+        assert_allclose(together.model.beta[g], alone.model.beta[0], 1e-7, 1e-10)

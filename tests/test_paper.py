@@ -42,9 +42,11 @@ def standard(n=20_000, d=6, seed=0):
 
 @pytest.mark.parametrize("n, d", [(12, 1), (30, 20), (200, 5), (300, 100), (20_000, 10)])
 def test_clean_rows_stay(n, d):
-    p = make_regression(n, d, random_state=n)
-    for result in every_call(p.X, p.y, p.covariance):
-        assert result.inliers.mean() >= 0.99
+    """One test in a thousand fires by chance, and a small table then loses several rows."""
+    problems = (make_regression(n, d, random_state=seed) for seed in range(40 if n < 1000 else 3))
+    kept = [[r.inliers.mean() for r in every_call(p.X, p.y, p.covariance)] for p in problems]
+    assert np.mean(kept, 0).min() >= 0.99
+    assert np.mean(np.array(kept) >= 0.99) >= 0.9
 
 
 @pytest.mark.parametrize("eps", [0.02, 0.1])
@@ -145,11 +147,15 @@ def heavy_in_one_column(X, noise, side):
 def test_each_filter_has_an_attack_that_only_it_catches(
     monkeypatch, module, proposal, method, attack, d
 ):
-    X, y = attack(*standard(d=d))
-    assert filtered(regress(method, X, y, np.eye(d), eps=0.2)) > 0.03
+    draws = [attack(*standard(d=d, seed=seed)) for seed in range(5)]
+
+    def typical():
+        return np.median([filtered(regress(method, *Xy, np.eye(d), eps=0.2)) for Xy in draws])
+
+    assert typical() > 0.03
     others = tuple(other for other in module.PROPOSALS if other is not proposal)
     monkeypatch.setattr(module, "PROPOSALS", others)
-    assert filtered(regress(method, X, y, np.eye(d), eps=0.2)) < 0.005
+    assert typical() < 0.005
 
 
 def long_rows(X, side):

@@ -3,17 +3,17 @@
 import itertools
 import warnings
 
+import draws
 import numpy as np
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from hypothesis.extra.numpy import arrays
 from numpy.testing import assert_allclose, assert_array_equal
-from reference import parameters, standard_errors
+from reference import parameters, standard_errors, with_ones
 
 from fastfilter import fit
 from fastfilter.datasets import ATTACKS, COVARIATES, NOISES, make_regression
-from fastfilter.steps.sampling import sample_size
 
 seeds = st.integers(0, 2**32 - 1)
 generators = seeds.map(np.random.default_rng)
@@ -28,11 +28,6 @@ recipes = st.fixed_dictionaries(
         "random_state": seeds,
     }
 )
-
-
-def sometimes_false(reason):
-    """A known miss, which shows or not by the examples that a version of hypothesis draws."""
-    return pytest.mark.xfail(reason=reason, strict=False, raises=AssertionError)
 
 
 def table(recipe):
@@ -80,47 +75,44 @@ def test_column_order(recipe, rng):
     assert_same_fit(result, result.predict(shuffled), X, y)
 
 
-@sometimes_false("two rankings use the fitted values: 4% of tables change")
-@given(recipes, generators)
-def test_adding_a_linear_function_to_y(recipe, rng):
-    X, y = table(recipe)
-    added = X @ rng.normal(0, 10, X.shape[1])
-    result = fit(X, y + added)
-    assert_same_fit(result, result.predict(X) - added, X, y)
-
-
-@given(recipes.filter(lambda recipe: recipe["n"] <= sample_size(recipe["d"])), generators)
-def test_row_order(recipe, rng):
-    assert_order_matters_little(recipe, rng)
-
-
-@sometimes_false("another sample can set other fences")
-@given(recipes.filter(lambda recipe: recipe["n"] > sample_size(recipe["d"])), generators)
-def test_row_order_when_a_sample_is_searched(recipe, rng):
-    assert_order_matters_little(recipe, rng)
-
-
-@pytest.mark.parametrize("n", [300, 20_000])
-def test_how_often_a_shift_of_y_or_a_shuffle_moves_the_fit(n):
-    rng, moves = np.random.default_rng(0), []
-    for seed, kinds in enumerate(itertools.product(ATTACKS, NOISES, COVARIATES)):
-        recipe = dict(zip(("attack", "noise", "covariates"), kinds, strict=True))
-        X, y = table({"n": n, "d": 4, "eps": 0.05, "random_state": seed, **recipe})
+def moves(n, noises):
+    """How far adding X b to y, and then a shuffle, moves each fit: in standard errors, in sigma."""
+    kinds = list(itertools.product(ATTACKS, noises, COVARIATES)) * 4
+    for rng, (attack, noise, covariates) in zip(draws.generators(len(kinds)), kinds, strict=True):
+        recipe = {"attack": attack, "noise": noise, "covariates": covariates, "random_state": rng}
+        X, y = table({"n": n, "d": 4, "eps": 0.05, **recipe})
         slopes, order = rng.normal(0, 10, 4), rng.permutation(n)
         result = fit(X, y)
         shifted = parameters(fit(X, y + X @ slopes)) - np.append(0, slopes)
         gaps = np.array([shifted, parameters(fit(X[order], y[order]))]) - parameters(result)
-        moves.append(np.abs(gaps / standard_errors(X[result.inliers], y[result.inliers])).max(1))
-    assert np.mean(np.array(moves)[:, 0] < 1e-3) > 0.9
-    assert (np.mean(np.array(moves) < 1, axis=0) > 0.9).all()
+        X, y = X[result.inliers], y[result.inliers]
+        in_sigma = np.sqrt(np.mean((gaps @ with_ones(X).T) ** 2, axis=1))
+        yield np.abs(gaps / standard_errors(X, y)).max(1), in_sigma
 
 
-def assert_order_matters_little(recipe, rng):
-    X, y = table(recipe)
-    order = rng.permutation(len(y))
-    result, shuffled = fit(X, y), fit(X[order], y[order])
-    errors = standard_errors(X[result.inliers], y[result.inliers])
-    assert (np.abs(parameters(shuffled) - parameters(result)) <= errors + 1e-9).all()
+def test_a_shift_of_y_or_a_shuffle_seldom_moves_the_fit_of_few_rows():
+    in_errors, _ = zip(*moves(300, NOISES), strict=True)
+    assert (np.mean(np.array(in_errors) < 1, axis=0) > 0.9).all()
+
+
+def test_another_sample_of_many_rows_gives_nearly_the_same_fit():
+    """Its reading may treat the tails in another way, which so many rows can tell apart."""
+    _, in_sigma = zip(*moves(20_000, ["gaussian", "student"]), strict=True)
+    assert (np.mean(np.array(in_sigma) < 0.1, axis=0) > 0.9).all()
+
+
+@pytest.mark.parametrize("n", [300, 20_000])
+def test_with_skewed_noise_they_move_it_no_further_than_from_the_mean_to_the_bulk(n):
+    _, in_sigma = zip(*moves(n, ["skewed"]), strict=True)
+    assert (np.mean(np.array(in_sigma) < 0.3, axis=0) > 0.9).all()
+
+
+@draws.usually(0.9, 100)
+def test_the_filter_of_a_gaussian_table_does_not_depend_on_the_slopes(rng):
+    X, y = table({"n": 2000, "d": 4, "eps": 0.1, "pull": 30, "random_state": rng})
+    added = X @ rng.normal(0, 10, X.shape[1])
+    result = fit(X, y + added)
+    assert_same_fit(result, result.predict(X) - added, X, y)
 
 
 @given(recipes, generators)

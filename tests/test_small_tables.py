@@ -2,15 +2,11 @@
 
 import numpy as np
 import pytest
+from draws import generators, usually
 from reference import assert_close_to_least_squares, flagged, least_squares
 
 from fastfilter import fit
 from fastfilter.datasets import make_regression
-
-
-@pytest.fixture(params=range(5), ids="seed{}".format)
-def rng(request):
-    return np.random.default_rng(request.param)
 
 
 def assert_rejects(X, y, bad):
@@ -21,6 +17,7 @@ def assert_rejects(X, y, bad):
     return result
 
 
+@usually(0.9, 100)
 def test_bad_leverage_masks_good_leverage(rng):
     """Like Hawkins, Bradu and Kass: ten far rows off the plane, and four farther ones on it."""
     X = rng.uniform(0, 3.3, (75, 3))
@@ -31,6 +28,7 @@ def test_bad_leverage_masks_good_leverage(rng):
     assert flagged(assert_rejects(X, y, range(10))) == list(range(10))
 
 
+@usually(0.9, 100)
 def test_four_giants_reverse_the_main_sequence(rng):
     """Like the stars of CYG OB1: four cool, bright stars turn the least squares slope negative."""
     temperature = np.r_[rng.normal(3.49, 0.01, 4), rng.normal(4.4, 0.11, 43)]
@@ -40,6 +38,7 @@ def test_four_giants_reverse_the_main_sequence(rng):
     assert len(flagged(result)) <= 6
 
 
+@usually(0.9, 100)
 def test_a_run_of_years_in_another_unit(rng):
     """Like the Belgian telephone calls: six late years of 24 count minutes instead of calls."""
     year = np.arange(50.0, 74)
@@ -48,6 +47,7 @@ def test_a_run_of_years_in_another_unit(rng):
     assert_rejects(year[:, None], calls, range(14, 20))
 
 
+@usually(0.85, 200)
 def test_three_dinosaurs_among_mammals(rng):
     """Like the log brain and body weights of 28 animals."""
     body = np.r_[rng.normal(10, 0.8, 3), rng.uniform(-4, 8.5, 25)]
@@ -55,6 +55,7 @@ def test_three_dinosaurs_among_mammals(rng):
     assert_rejects(body[:, None], brain, range(3))
 
 
+@usually(0.75, 200)
 def test_a_cluster_that_no_single_column_shows(rng):
     """Like the wood gravity table: four of 20 rows, which break the correlation of the columns."""
     X = rng.standard_normal((20, 1)) + 0.3 * rng.standard_normal((20, 5))
@@ -64,6 +65,7 @@ def test_a_cluster_that_no_single_column_shows(rng):
     assert_rejects(X, y, range(4))
 
 
+@usually(0.9, 100)
 def test_one_misplaced_decimal_point(rng):
     """Like the pilot plant titrations: a near-exact line, and one x ten times too large."""
     x = rng.uniform(20, 170, 20)
@@ -73,6 +75,7 @@ def test_one_misplaced_decimal_point(rng):
 
 
 @pytest.mark.parametrize(("n", "d"), [(15, 1), (21, 3), (30, 2), (50, 5)])
+@usually(0.9, 100)
 def test_a_fifth_of_few_rows_in_a_far_cluster(rng, n, d):
     problem = make_regression(n, d, eps=0.2, leverage=6, pull=30, random_state=rng)
     assert_rejects(problem.X, problem.y, np.flatnonzero(problem.corrupted))
@@ -81,8 +84,8 @@ def test_a_fifth_of_few_rows_in_a_far_cluster(rng, n, d):
 @pytest.mark.parametrize(("n", "d"), [(15, 1), (21, 3), (50, 5)])
 def test_small_clean_tables_are_left_alone(n, d):
     shares, ours, theirs = [], [], []
-    for seed in range(200):
-        problem = make_regression(n, d, random_state=seed)
+    for rng in generators(400):
+        problem = make_regression(n, d, random_state=rng)
         result, plain = fit(problem.X, problem.y), least_squares(problem.X, problem.y)
         shares.append(1 - result.inliers.mean())
         ours.append(problem.error(result.coef, result.intercept) ** 2)

@@ -106,6 +106,7 @@ def test_the_tail_of_a_count_is_no_shared_value():
 )
 def test_a_formula_names_the_level(term, level, words):
     frame = houses(1000)
+    frame.iloc[5, 0] /= 1000  # one fault in y, so that its rows are not in doubt
     frame.iloc[100:160, 3] = level
     frame.iloc[100:120, 0] += np.linspace(500, 3000, 20)
     assert causes(fit_formula(f"price ~ area + age + {term}", frame))[f"share {words}"] >= 20

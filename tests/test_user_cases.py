@@ -10,6 +10,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+from draws import always, generators, usually
 from numpy.testing import assert_allclose, assert_array_equal
 from reference import (
     assert_close_to_least_squares,
@@ -28,11 +29,6 @@ pytestmark = pytest.mark.filterwarnings("error")
 PACKAGE = Path(fastfilter.__file__).parent
 # Only turns a hang into a failure: far more than compiling on a busy machine takes.
 HANG_SECONDS = 600
-
-
-@pytest.fixture(params=range(3), ids="seed{}".format)
-def rng(request):
-    return np.random.default_rng(request.param)
 
 
 def plane(rng, X, noise=1.0):
@@ -68,6 +64,7 @@ def test_an_exact_line_with_one_wild_row():
 
 
 @pytest.mark.parametrize("whole", [False, True], ids=["continuous", "whole"])
+@usually()
 def test_ties_in_a_rating_are_not_an_exact_fit(rng, whole):
     X = rng.standard_normal((600, 1))
     y = np.r_[np.ones(360), rng.integers(2, 6, 240) if whole else rng.uniform(2, 5, 240)]
@@ -89,6 +86,7 @@ def test_timestamps():
 @pytest.mark.parametrize(
     ("columns", "target"), [([1e8, 1e-8, 1, 1e8], 1), (1, 1e100), ([1e-8, 1e8, 1e-8, 1], 1e100)]
 )
+@always
 def test_units_do_not_matter(rng, columns, target):
     problem = make_regression(500, 4, eps=0.1, random_state=rng)
     X, y = problem.X, problem.y
@@ -97,6 +95,7 @@ def test_units_do_not_matter(rng, columns, target):
     assert_allclose(scaled.predict(X * columns) / target, plain.predict(X), atol=1e-7)
 
 
+@usually()
 def test_rare_dummies_are_kept(rng):
     X = np.zeros((1000, 10))
     X[np.arange(50), np.arange(50) // 5] = 1
@@ -108,6 +107,7 @@ def test_rare_dummies_are_kept(rng):
     assert not result.inliers[-100:].any()
 
 
+@usually()
 def test_columns_that_are_mostly_zero(rng):
     n = 1000
     X = np.column_stack([rng.random(n) < 0.1, (rng.random(n) < 0.3) * rng.lognormal(size=n)])
@@ -119,6 +119,7 @@ def test_columns_that_are_mostly_zero(rng):
 
 
 @pytest.mark.parametrize("kind", ["duplicate", "zero", "constant", "last dummy"])
+@always
 def test_a_redundant_column_is_named_and_changes_nothing(rng, kind):
     level = rng.integers(3, size=400)
     X = np.column_stack([rng.standard_normal((400, 2)), level == 0, level == 1])
@@ -138,6 +139,7 @@ def test_a_redundant_column_is_named_and_changes_nothing(rng, kind):
 
 @pytest.mark.parametrize("place", ["X", "y"])
 @pytest.mark.parametrize("n", [200, 50_000])
+@usually(0.85, 20)
 def test_one_astronomical_cell(rng, n, place):
     X = rng.standard_normal((n, 3))
     y = plane(rng, X)
@@ -150,6 +152,7 @@ def test_one_astronomical_cell(rng, n, place):
     assert result.scale == pytest.approx(others.scale, rel=0.05)
 
 
+@usually()
 def test_few_rows_for_each_column(rng):
     X = rng.standard_normal((100, 60))
     y = plane(rng, X)
@@ -157,6 +160,7 @@ def test_few_rows_for_each_column(rng):
     assert_close_to_least_squares(fit(X, y), X[2:], y[2:])
 
 
+@always
 def test_more_columns_than_rows(rng):
     X = rng.standard_normal((15, 30)) * rng.lognormal(size=30) + 5
     y = rng.standard_normal(15)
@@ -170,6 +174,7 @@ def test_more_columns_than_rows(rng):
 
 @pytest.mark.parametrize("width", [0.1, 1])
 @pytest.mark.parametrize("shift", [0.3, 0.6, 1, 2])
+@usually(0.85, 20)
 def test_a_cluster_at_every_distance(rng, shift, width):
     X = rng.standard_normal((1000, 50))
     X[:200] = shift + width * X[:200]
@@ -179,6 +184,7 @@ def test_a_cluster_at_every_distance(rng, shift, width):
 
 
 @pytest.mark.parametrize("kind", ["shifted", "scattered", "sentinel"])
+@usually()
 def test_forty_percent_of_y_is_grossly_wrong(rng, kind):
     X = rng.standard_normal((1000, 5))
     y = plane(rng, X)
@@ -187,6 +193,7 @@ def test_forty_percent_of_y_is_grossly_wrong(rng, kind):
     assert_close_to_least_squares(fit(X, y), X[400:], y[400:])
 
 
+@usually()
 def test_cauchy_covariates_are_not_outliers(rng):
     X = rng.standard_cauchy((1000, 5))
     y = plane(rng, X)
@@ -194,6 +201,7 @@ def test_cauchy_covariates_are_not_outliers(rng):
 
 
 @pytest.mark.parametrize("n", [60, 500, 60_000])
+@always
 def test_whole_weights_drop_and_repeat_rows(rng, n):
     problem = make_regression(n, 3, eps=0.1, random_state=rng)
     counts = rng.integers(4, size=n)
@@ -205,6 +213,7 @@ def test_whole_weights_drop_and_repeat_rows(rng, n):
 
 
 @pytest.mark.parametrize("kind", ["shares", "survey", "whole survey"])
+@usually()
 def test_weights_that_are_not_counts(rng, kind):
     problem = make_regression(1000, 5, eps=0.1, pull=20, random_state=rng)
     survey = rng.uniform(1000, 9000, 1000)
@@ -217,6 +226,7 @@ def test_weights_that_are_not_counts(rng, kind):
 
 
 @pytest.mark.parametrize("n", [500, 50_000])
+@usually(0.85, 20)
 def test_repeating_and_shuffling(rng, n):
     problem = make_regression(n, 5, eps=0.1, random_state=rng)
     X, y, honest = problem.X, problem.y, ~problem.corrupted
@@ -237,6 +247,7 @@ def test_the_global_generator_is_untouched(seed):
     assert pickle.dumps(np.random.get_state()) == before  # noqa: NPY002
 
 
+@usually()
 def test_one_column_and_no_intercept(rng):
     X = rng.standard_normal((100, 1))
     result = fit(X, 2 * X[:, 0] + 0.1 * rng.standard_normal(100), fit_intercept=False)
@@ -247,8 +258,8 @@ def test_one_column_and_no_intercept(rng):
 
 def test_clean_data_cost_almost_nothing():
     scales, ours, theirs = [], [], []
-    for seed in range(1000):
-        problem = make_regression(1000, 10, random_state=seed)
+    for rng in generators(1000):
+        problem = make_regression(1000, 10, random_state=rng)
         result, plain = fit(problem.X, problem.y), least_squares(problem.X, problem.y)
         scales.append(result.scale)
         ours.append(problem.error(result.coef, result.intercept) ** 2)
@@ -257,6 +268,7 @@ def test_clean_data_cost_almost_nothing():
     assert np.mean(theirs) / np.mean(ours) >= 0.97
 
 
+@usually()
 def test_skewed_noise_leaves_the_slope_alone(rng):
     X = rng.standard_normal((2000, 1))
     y = X[:, 0] + rng.lognormal(size=2000)
@@ -358,6 +370,7 @@ def test_no_folder_is_writable(tmp_path):
 
 @pytest.mark.parametrize("share", [0.05, 0.2])
 @pytest.mark.parametrize("kind", ["mostly zero", "dummy", "counts"])
+@usually()
 def test_a_code_for_missing_values_in_a_column_of_ties(rng, kind, share):
     X, count = rng.standard_normal((2000, 4)), int(2000 * share)
     X[:, 0] = {
@@ -371,6 +384,7 @@ def test_a_code_for_missing_values_in_a_column_of_ties(rng, kind, share):
 
 
 @pytest.mark.parametrize("idle", [0.35, 0.45, 0.55])
+@usually(0.85, 100)
 def test_rows_of_zeros_are_not_an_exact_fit(rng, idle):
     active = rng.random(3000) > idle
     X = rng.lognormal(1, 0.5, (3000, 4)) * active[:, None]
@@ -378,11 +392,11 @@ def test_rows_of_zeros_are_not_an_exact_fit(rng, idle):
     assert result.inliers.mean() > 0.98 and result.scale > 0.5
 
 
+@usually(0.97, 100)
 def test_a_shifted_join_does_not_hand_a_small_level_to_its_bad_rows(rng):
     effects = [5, 25, 12.5, 0, -7.5, 1]
-    for _ in range(20):
-        level = rng.choice(6, 2000, p=[0.8] + [0.04] * 5)
-        X = np.column_stack([np.eye(6)[level, 1:], rng.standard_normal(2000)])
-        y = X @ effects + rng.standard_normal(2000)
-        y[:100] = np.roll(y[:100], 1)
-        assert np.abs(fit(X, y).coef - effects).max() < 1
+    level = rng.choice(6, 2000, p=[0.8] + [0.04] * 5)
+    X = np.column_stack([np.eye(6)[level, 1:], rng.standard_normal(2000)])
+    y = X @ effects + rng.standard_normal(2000)
+    y[:100] = np.roll(y[:100], 1)
+    assert np.abs(fit(X, y).coef - effects).max() < 1

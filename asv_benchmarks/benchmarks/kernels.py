@@ -12,11 +12,13 @@ from fastfilter import fit
 
 from .common import make_problem, unit
 
-DEFAULT = ["pick_pilot", "measure_units", "prepare", "find_lumps", "sweep", "solve"]
-DEFAULT += ["look_gaussian", "whiten", "find_directions", "score_rows", "search_tails", "cut"]
-DEFAULT += ["review_fences"]
+DEFAULT = ["pick_pilot", "measure_units", "load_samples", "sweep", "solve", "score_rows"]
+DEFAULT += ["search_tails", "cut_tails", "write_fences", "review_fences", "look_gaussian"]
+# Only a table that is not Gaussian reaches these.
+JUDGE = ["pick_rows", "survey_lines", "make_starts", "make_readings", "weigh_readings"]
+JUDGE += ["choose", "adopt"]
 CENTRING = ["count_cells", "look_up"]
-PAPER = ["score_forms", "weighted_gram", "heaviest_tail", "extend_basis", *CENTRING]
+PAPER = ["score_forms", "weighted_gram", "extend_basis", *CENTRING]
 REPEATS = 7
 
 
@@ -44,7 +46,7 @@ def seconds_inside(name, call):
 
 
 class Kernels:
-    params = [["200x5", "100000x50"], DEFAULT + PAPER]
+    params = [["200x5", "100000x50"], DEFAULT + JUDGE + PAPER]
     param_names = ["shape", "kernel"]
 
     def setup(self, shape, name):
@@ -53,7 +55,8 @@ class Kernels:
 
     @unit("seconds")
     def track_time(self, shape, name):
-        problem = make_problem(shape, attack="cloud")
+        covariates = "skewed" if name in JUDGE else "gaussian"
+        problem = make_problem(shape, attack="cloud", covariates=covariates)
         method = "residual" if name in PAPER else "auto"
 
         def call():

@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 import fastfilter
 from fastfilter.algorithms.covariance import top_form
 from fastfilter.datasets import Problem, make_sq_hard
-from fastfilter.steps.kept import Kept
+from fastfilter.steps.streamed import Streamed
 
 from . import aimed, attacks, rivals
 
@@ -128,7 +128,7 @@ def hard_instance(rng: Generator) -> dict[int, list[float]]:
     def overlap(n: int, d: int) -> float:
         problem = make_sq_hard(n, d, eps=HARD_EPS, random_state=rng)
         v = problem.coef / np.linalg.norm(problem.coef)
-        kept = Kept(problem.X, problem.y, HARD_EPS, None, rng)
+        kept = Streamed(problem.X, problem.y, HARD_EPS, None, rng)
         M = top_form(kept)[1][1:, 1:]
         hidden = np.linalg.solve(kept.whitener, v / kept.inverse_spread)
         return abs(hidden @ M @ hidden) / (hidden @ hidden)

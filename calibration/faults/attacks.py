@@ -31,6 +31,16 @@ def against_the_trend(X: NDArray, y: NDArray, count: int, line: Line, rng: Gener
     return rows
 
 
+def moved_off_the_line(X: NDArray, y: NDArray, count: int, line: Line, rng: Generator) -> NDArray:
+    """A copy of the honest rows, further along the trend, that misses it by a few sigma."""
+    rows, step = some(y, count, rng), sign(rng) * log_uniform(rng, 2, pick(rng, (8, 50)))
+    move = step * _signal(line, rng)
+    miss = line.unit * max(abs(step) * log_uniform(rng, 0.6, 4), log_uniform(rng, 3, 10))
+    X[rows] += move
+    y[rows] += move @ line.coef - miss * np.sign(step) * pick(rng, (1, 1, 1, -1))
+    return rows
+
+
 def gradient_cancelled(X: NDArray, y: NDArray, count: int, line: Line, rng: Generator) -> NDArray:
     # Sever (Diakonikolas et al., 2019): the bad rows' gradient at a flat line cancels the others'.
     order = rng.permutation(len(y))
@@ -141,8 +151,9 @@ def _cluster(
 
 
 WEIGHTS: dict[Fault, float] = {
-    against_the_trend: 4,
-    gradient_cancelled: 2,
+    against_the_trend: 3,
+    moved_off_the_line: 6,
+    gradient_cancelled: 3,
     tight_cluster: 3,
     several_clusters: 1.5,
     cluster_in_the_bulk: 1,

@@ -194,5 +194,5 @@ WEIGHTS: dict[Fault, float] = {
     neighbours_swapped: 2,
     columns_swapped: 2,
     dummy_flipped: 2,
-    dummy_miscoded: 2,
+    dummy_miscoded: 4,
 }

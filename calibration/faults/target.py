@@ -121,10 +121,10 @@ def y_sorted_alone(X: NDArray, y: NDArray, count: int, line: Line, rng: Generato
 
 def y_opposite_extreme(X: NDArray, y: NDArray, count: int, line: Line, rng: Generator) -> NDArray:
     fitted = line.predict(X) - line.y_mean
-    rows = top(pick(rng, (fitted, -fitted, np.abs(fitted))), count, rng)
+    rows = top(pick(rng, (fitted, -fitted, np.abs(fitted), np.abs(fitted))), count, rng)
     tail = pick(rng, (0, 0.02, 0.1))
     y[rows] = np.where(fitted[rows] > 0, quantile(y, tail), quantile(y, 1 - tail))
-    y[rows] += pick(rng, (0, 0.3, 1)) * line.unit * rng.normal(size=count)
+    y[rows] += pick(rng, (0, 0, 0.3, 1)) * line.unit * rng.normal(size=count)
     return rows
 
 
@@ -202,7 +202,7 @@ WEIGHTS: dict[Fault, float] = {
     y_clipped: 1,
     y_shuffled: 3,
     y_sorted_alone: 0.5,
-    y_opposite_extreme: 2,
+    y_opposite_extreme: 4,
     y_reversed_scale: 1,
     y_uniform: 1,
     y_drift: 1.5,

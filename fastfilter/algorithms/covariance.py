@@ -18,10 +18,11 @@ from numpy.typing import NDArray
 from ..steps import laws, pursuit
 from ..steps.balance import Gap
 from ..steps.centre import LEVEL, MEAN, NOISE, SD, SLOPE, central_gaussian, covariance_root
+from ..steps.complete import run_method
 from ..steps.eigen import top_eigenpair
-from ..steps.kept import Kept
 from ..steps.loop import Suspicion
 from ..steps.pruning import distance, extreme_cell
+from ..steps.streamed import Streamed
 
 # The iteration holds about twenty d x d matrices, 0.6 GB at this width.
 MAX_COLUMNS = 2000
@@ -31,7 +32,7 @@ GAUSSIAN_VARIANCE = 2.0
 EDGE_SD = 2 * laws.EDGE_SD
 
 
-def top_form(kept: Kept) -> tuple[float, NDArray]:
+def top_form(kept: Streamed) -> tuple[float, NDArray]:
     """The largest variance of z'Mz, and its M."""
 
     def without_constant(M: NDArray) -> NDArray:
@@ -48,7 +49,7 @@ def top_form(kept: Kept) -> tuple[float, NDArray]:
     return top_eigenpair(apply, without_constant(start))
 
 
-def fourth_moment(kept: Kept) -> Suspicion | None:
+def fourth_moment(kept: Streamed) -> Suspicion | None:
     if not kept.rank:
         return None  # every row is the same
     value, M = top_form(kept)
@@ -58,12 +59,12 @@ def fourth_moment(kept: Kept) -> Suspicion | None:
         return None
     squares, axes = np.linalg.eigh(M[1:, 1:])
     null = laws.quadratic(squares, 2 * M[0, 1:] @ axes)
-    scores = laws.centred(kept.quadratic(M)) / math.sqrt(inflation)
+    scores = kept.quadratic(M) / math.sqrt(inflation)
     direction = kept.user_direction(axes[:, np.abs(squares).argmax()])
     return Suspicion("fourth moment", scores, null, direction, (value, limit))
 
 
-def gaps(kept: Kept) -> list[Gap]:
+def gaps(kept: Streamed) -> list[Gap]:
     """Variances are only lowered: to raise one by eps would cost more than eps n honest rows."""
     found = []
     for plane in pursuit.planes(kept):
@@ -76,6 +77,10 @@ def gaps(kept: Kept) -> list[Gap]:
             white = (axes / sd).T[sd < 1] @ scores[:, kept.index]
             found.append(Gap((white**2 - 1) / math.sqrt(2), kept.user_direction(plane[0])))
     return found
+
+
+def filter_rows(kept: Streamed) -> None:
+    run_method(kept, PROPOSALS, gaps)
 
 
 PROPOSALS = (extreme_cell, distance, fourth_moment)

@@ -5,8 +5,7 @@ from functools import partial
 import numpy as np
 from numpy.typing import NDArray
 
-from ..kernels.moments import INFLATION, NOISE, ROUNDING, WEIGHT
-from ..kernels.units import CENTRE, INVERSE_SPREAD, PENALTY
+from ..kernels.moments import ROUNDING
 from ..sources.base import Block, Source
 from ..steps.model import Model
 
@@ -21,15 +20,15 @@ ALIASED = 2e-12
 def fit_all_rows(model: Model, source: Source) -> None:
     """Trust every row, however far out."""
     for number in range(1 + REFINEMENTS):
-        model.refit_source(source, np.inf, afresh=number == 0)
+        model.refit_source(source, afresh=number == 0)
 
 
 def _weighted_rows(units: NDArray, block: Block) -> NDArray:
     """Standardised rows [1, x, y] that are in use, each times the root of its weight."""
     use = block.used[0] > 0
     rows = np.column_stack([np.ones(use.sum()), block.X[0, use], block.y[0, use]])
-    rows -= units[CENTRE]
-    rows *= units[INVERSE_SPREAD]
+    rows -= units["centre"]
+    rows *= units["inverse_spread"]
     rows *= np.sqrt(block.used[0, use, None])
     return rows
 
@@ -63,14 +62,17 @@ def solve_aliased(model: Model, g: int, source: Source) -> tuple[int, ...]:
     Of all least-squares fits it keeps the shortest in standardised columns, which does not
     depend on their order. `source` holds that problem's rows.
     """
-    if model.fit[g, INFLATION] < ILL_CONDITIONED:
+    if model.facts["inflation"][g] < ILL_CONDITIONED:
+        return ()
+    if not (model.gram[g, 0, 0] > 0 and np.isfinite(model.gram[g]).all()):
+        model.beta[g] = np.nan  # every row has overflowed, which the caller reports
         return ()
     units, beta = model.units[g], model.beta[g, :-1]
     lower = np.tril(model.gram[g])
     gram = lower + np.tril(lower, -1).T
     # Slopes are solved for alone, on columns that are centred if there is an intercept.
     mean = gram[0, 1:] / gram[0, 0] * model.fit_intercept
-    scatter = gram[1:, 1:] - gram[0, 0] * np.outer(mean, mean) + np.diag(units[PENALTY, 1:-1])
+    scatter = gram[1:, 1:] - gram[0, 0] * np.outer(mean, mean) + np.diag(units["penalty"][1:-1])
     varies = scatter.diagonal() > 1e-13 * gram.diagonal()[1:]
     unit = np.sqrt(np.where(varies, scatter.diagonal(), np.inf))
     values, vectors = np.linalg.eigh(scatter / unit / unit[:, None])
@@ -78,25 +80,25 @@ def solve_aliased(model: Model, g: int, source: Source) -> tuple[int, ...]:
     slopes = null / unit[:, None]
     along = partial(_squares_along, units, np.vstack([-mean @ slopes, slopes]))
     # Cells far from 0 carry rounding that is large beside their spread.
-    offset = np.abs(units[CENTRE] * units[INVERSE_SPREAD])[1:-1] * np.sqrt(gram[0, 0]) / unit
+    offset = np.abs(units["centre"] * units["inverse_spread"])[1:-1] * np.sqrt(gram[0, 0]) / unit
     tolerance = ALIASED * np.sqrt(values[-1]) + ROUNDING * offset.max()
     level = beta[0] + mean @ beta[1:]
-    if not units[PENALTY, 1:].any() and (source.sweep(along, np.add) <= tolerance**2).all():
+    if not units["penalty"][1:].any() and (source.sweep(along, np.add) <= tolerance**2).all():
         solution = beta[1:] * np.where(varies, unit, 0.0)
         solution -= null @ (null.T @ solution)
     else:  # ill-conditioned rather than aliased: only QR has the digits
         R = source.sweep(partial(_triangle, units), _merge_triangles)
         if model.fit_intercept:
             mean, level, R = R[0, 1:-1] / R[0, 0], R[0, -1] / R[0, 0], R[1:]
-        R = np.vstack([R, np.diag(np.sqrt(units[PENALTY]))[1:]])
+        R = np.vstack([R, np.diag(np.sqrt(units["penalty"]))[1:]])
         left, singular, right = np.linalg.svd(R[:, 1:-1] / unit, full_matrices=False)
         live = singular > tolerance
         solution = right[live].T @ (left[:, live].T @ R[:, -1] / singular[live])
         null = right[~live].T
-        miss = (R[:, -1] - R[:, 1:-1] @ (solution / unit))[: -len(units[PENALTY]) + 1]
-        spare = model.totals[g, WEIGHT] - live.sum() - model.fit_intercept
+        miss = (R[:, -1] - R[:, 1:-1] @ (solution / unit))[: -len(units) + 1]
+        spare = model.facts[g].rows - live.sum() - model.fit_intercept
         noise = np.linalg.norm(miss) / np.sqrt(max(spare, 1.0))
-        model.fit[g, NOISE] = noise * (noise > ROUNDING * (1 + np.abs(solution / unit).sum()))
+        model.facts[g].noise = noise * (noise > ROUNDING * (1 + np.abs(solution / unit).sum()))
     beta[1:] = solution / unit
     beta[0] = (level - mean @ beta[1:]) * model.fit_intercept
     return _later_columns(null)

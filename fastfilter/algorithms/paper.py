@@ -7,12 +7,12 @@ import numpy as np
 
 from ..inputs.validation import MAX_COLUMNS
 from ..sources.memory import MemorySource
-from ..steps.kept import Kept, check_width
-from ..steps.loop import DEFAULT_EPS, run_filter
+from ..steps.laws import DEFAULT_EPS
 from ..steps.sampling import LARGEST_MEAN_COUNT, are_counts, sample_rows, sample_size
+from ..steps.streamed import Streamed, check_width
 from ..steps.whitening import known_whitener
 from . import covariance as covariance_filter
-from . import residual, unknown_covariance, yx
+from . import fallback, residual, unknown_covariance, yx
 from .regression import Settings, Solution, finish, regress
 
 METHODS = ("auto", "residual", "yx")
@@ -30,13 +30,10 @@ def regress_paper(
     rows = np.repeat(np.arange(n), source.weight.astype(np.intp))
     X, y = (source.X, source.y) if (source.weight == 1).all() else (source.X[rows], source.y[rows])
 
-    kept = Kept(X, y, eps, whitener, random_state)
-    if covariance is None:
-        unknown_covariance.filter_rows(kept)
-    elif method == "yx":
-        run_filter(kept, yx.PROPOSALS)
-    else:
-        run_filter(kept, residual.PROPOSALS, residual.gaps)
+    kept = Streamed(X, y, eps, whitener, random_state)
+    known = yx if method == "yx" else residual
+    algorithm = unknown_covariance if covariance is None else known
+    fallback.run_gaussian(kept, algorithm.filter_rows, residual.FOR_ANY_X)
 
     kept.refit()  # a second step from the same rows has none of the first one's rounding
     if method == "yx":
@@ -50,7 +47,7 @@ def regress_paper(
     return solution._replace(rounds=[replace(cut, rows=rows[cut.rows]) for cut in kept.rounds])
 
 
-def _mean_of_yx(kept: Kept, fit_intercept: bool) -> Solution:
+def _mean_of_yx(kept: Streamed, fit_intercept: bool) -> Solution:
     yx.estimate(kept, fit_intercept)
     coef, intercept = kept.model.coefficients()
     scale = kept.model.scales()[0]

@@ -5,24 +5,18 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from ..kernels.moments import CUTOFF
-from ..kernels.units import INVERSE_WILD, WILD_MAGNITUDE
 from ..sources.base import Source, frozen
+from ..steps import history
 from ..steps.model import Model
 from ..steps.sharing import SharedGram
 from ..support.rounds import Round
 from ..support.threads import interruptibly, serial_blas
 from . import auto, least_squares
+from .auto import Settings
 
 # BLAS threads speed up a search from this many columns. Below it they cost more than they save,
 # because they spin on after it. From here, too, one kernel call can outlast a user's patience.
 LONG_STEP_COLUMNS = 1000
-
-
-class Settings(NamedTuple):
-    eps: float | None
-    fit_intercept: bool
-    alpha: float  # for weights in rows
 
 
 class Solution(NamedTuple):
@@ -32,6 +26,7 @@ class Solution(NamedTuple):
     aliased: tuple[int, ...]
     rounds: list[Round]  # the cuts made in the sample
     cutoff: float = auto.CUTOFF  # of the final check, in scales
+    rival: tuple[Solution, Source] | None = None  # the source holds its weights
 
 
 def regress(
@@ -49,13 +44,28 @@ def regress(
     """
 
     def run() -> Solution:
-        model, rounds = _filter(source, rows, total, whole, settings, shared)
-        return finish(model, 0, source, rounds)
+        if settings.eps == 0:
+            return _least_squares(source, rows, settings)
+        return _filter(source, rows, total, whole, settings, shared)
 
     if source.shape[1] >= LONG_STEP_COLUMNS:
         return interruptibly(run)
     with serial_blas():
         return run()
+
+
+def _take(source: Source, rows: NDArray) -> tuple[NDArray, NDArray, NDArray]:
+    X, y = source.take(rows)
+    return frozen(X[None]), frozen(y[None]), np.array([len(rows)])
+
+
+def _least_squares(source: Source, rows: NDArray, settings: Settings) -> Solution:
+    model = Model(*_take(source, rows), settings.fit_intercept)
+    model.trust_wild_cells()
+    model.set_ridge(settings.alpha)
+    model.pin_intercept()
+    least_squares.fit_all_rows(model, source)
+    return finish(model, 0, source, [])
 
 
 def _filter(
@@ -65,37 +75,43 @@ def _filter(
     whole: bool,
     settings: Settings,
     shared: SharedGram | None,
-) -> tuple[Model, list[Round]]:
-    eps, fit_intercept, alpha = settings
-    X, y = source.take(rows)
-    sample = frozen(X[None]), frozen(y[None]), np.array([len(rows)])
-    if eps == 0:
-        model, rounds = Model(*sample, fit_intercept), []
-        model.units[:, INVERSE_WILD, 1:] = 1 / WILD_MAGNITUDE
-        model.set_ridge(alpha)
-        model.pin_intercept()
-        least_squares.fit_all_rows(model, source)
-    else:
-        sample_alpha = alpha * len(rows) / total
-        state = auto.fit_samples(*sample, eps, fit_intercept, sample_alpha, final=whole)
-        model, rounds = state.model, auto.rounds(state, 0, rows)
+) -> Solution:
+    scaled = settings._replace(alpha=settings.alpha * len(rows) / total)
+    search = auto.Search(*_take(source, rows), scaled, final=whole)
+    samples = {"winner": search.sample}
+    if search.decide()[0]:
+        samples["rival"] = search.sample.copy()
+    fits = [
+        (
+            search.settle(sample, choice).model,
+            sample.used[0],
+            history.rounds(sample, search.study, choice, rows),
+        )
+        for choice, sample in samples.items()
+    ]
+    del search, samples  # their arrays are large beside one block
+
+    def confirmed(model: Model, used: NDArray, rounds: list[Round], source: Source) -> Solution:
         if whole:
-            source.used = np.bincount(rows, state.used[0], source.shape[0])
+            source.used = np.bincount(rows, used, source.shape[0])
         else:
             # Where the source can resume from the sample, its Gram matrix is not summed again.
-            fences, used = state.fences, state.used[0]
             counted = shared is not None and shared.start(model, source, rows[used > 0])
             resumed = counted or source.resume(rows, used)
-            del state, sample, X  # the sample's arrays are large beside one block
-            auto.confirm(model, source, total, alpha, fences, afresh=not resumed)
-    return model, rounds
+            auto.confirm(model, source, total, settings.alpha, afresh=not resumed)
+        return finish(model, 0, source, rounds)
+
+    solution = confirmed(*fits[0], source)
+    if len(fits) == 1:
+        return solution
+    other = source.unused()
+    return solution._replace(rival=(confirmed(*fits[1], other), other))
 
 
 def finish(model: Model, g: int, source: Source, rounds: list[Round]) -> Solution:
     """Fit g of a batch in the user's units. `source` holds its rows."""
     aliased = least_squares.solve_aliased(model, g, source)
     coef, intercept = model.coefficients(slice(g, g + 1))
-    scale = model.scales()[g]
-    return Solution(
-        coef[0], float(intercept[0]), float(scale), aliased, rounds, float(model.fit[g, CUTOFF])
-    )
+    noise, limit = float(model.facts["noise"][g]), float(model.facts["limit"][g])
+    cutoff = limit / noise if noise and limit < np.inf else auto.CUTOFF
+    return Solution(coef[0], float(intercept[0]), float(model.scales()[g]), aliased, rounds, cutoff)

@@ -13,29 +13,40 @@ import math
 import numpy as np
 from numpy.typing import NDArray
 
-from ..kernels.moments import FLOOR
 from ..steps import laws, pursuit
 from ..steps.balance import Gap
 from ..steps.centre import LEVEL, MEAN, NOISE, SD, SLOPE, central_gaussian
-from ..steps.kept import Kept
+from ..steps.complete import run_method
 from ..steps.loop import Suspicion
 from ..steps.pruning import distance, gaussian_tail
+from ..steps.streamed import Streamed
 from . import mean
 
 # A residual is large this many scales past sqrt(2 log(1/eps)). The margin leaves out under
 # eps / 50 of the honest rows, so a group cannot hide among them from the filter of r.
 LARGE_MARGIN = 1.0
+# Gross residuals are judged in at least this share of the sd of all of them. Rows that make up
+# most of the variance are still cut, and the rows of a group whose fit they dragged are not.
+LEAST_SCALE = 1 / 3
 
 
-def residual(kept: Kept) -> Suspicion:
-    floor, freedom = kept.model.fit[0, FLOOR], len(kept) - kept.rank - 1
+def residual(kept: Streamed) -> Suspicion:
+    floor, freedom = kept.model.facts[0].floor, len(kept) - round(kept.model.facts[0].terms)
     return gaussian_tail("residual", kept.residuals(), floor, freedom)
 
 
-def residual_times_x(kept: Kept) -> Suspicion | None:
+def gross_residual(kept: Streamed) -> Suspicion:
+    """Gross rows drag the fit of a small group, whose honest rows a Gaussian null would cut too."""
+    deviations = laws.centred(kept.residuals())
+    robust = math.sqrt(laws.robust_variance(deviations, kept.eps))
+    scale = max(robust, LEAST_SCALE * deviations.std(), kept.model.facts[0].floor)
+    return Suspicion("residual", deviations / scale, laws.chebyshev())
+
+
+def residual_times_x(kept: Streamed) -> Suspicion | None:
     r = kept.residuals()
     scale = laws.robust_scale(laws.centred(r))
-    if scale <= kept.model.fit[0, FLOOR]:
+    if scale <= kept.model.facts[0].floor:
         return None  # the fit is exact
     r = r / scale
     large = math.sqrt(2 * math.log(1 / kept.eps)) + LARGE_MARGIN
@@ -48,16 +59,16 @@ def residual_times_x(kept: Kept) -> Suspicion | None:
     if value <= limit:
         return None
     level, slopes = v[0], v[1:]
-    scores = laws.centred(r * (level + kept.project(slopes))) / math.sqrt(limit)
+    scores = r * (level + kept.project(slopes)) / math.sqrt(limit)
     null, direction = laws.shifted_product(level), kept.user_direction(slopes)
     return Suspicion("residual times x", scores, null, direction, (value, limit))
 
 
-def gaps(kept: Kept) -> list[Gap]:
+def gaps(kept: Streamed) -> list[Gap]:
     """In the plane of r and each t = z.v, least squares has a level and a slope of 0."""
     r = kept.residuals()
     scale = math.sqrt(r @ r / len(r))
-    if scale <= kept.model.fit[0, FLOOR]:
+    if scale <= kept.model.facts[0].floor:
         return []  # the fit is exact
     if not len(directions := pursuit.directions(kept, r / scale)):
         return []
@@ -77,5 +88,11 @@ def gaps(kept: Kept) -> list[Gap]:
     return [Gap(np.array([errors, errors * t])[:, kept.index], kept.user_direction(v))]
 
 
+def filter_rows(kept: Streamed) -> None:
+    run_method(kept, PROPOSALS, gaps)
+
+
 # x goes first: a far group that has dragged the fit onto itself makes honest residuals look large.
 PROPOSALS = (distance, mean.variance, residual, residual_times_x)
+# These assume nothing of x.
+FOR_ANY_X = (gross_residual, residual)

@@ -3,12 +3,12 @@
 Estimate the covariance robustly from x alone, whiten by it, and run the main algorithm.
 """
 
-from ..steps.kept import Kept
-from ..steps.loop import run_filter
+from ..steps.complete import run_method
+from ..steps.streamed import Streamed
 from . import covariance, residual
 
 
-def filter_rows(kept: Kept) -> None:
-    if run_filter(kept, covariance.PROPOSALS):
+def filter_rows(kept: Streamed) -> None:
+    if run_method(kept, covariance.PROPOSALS):
         kept.fix_whitener()
-        run_filter(kept, residual.PROPOSALS, residual.gaps)
+        residual.filter_rows(kept)

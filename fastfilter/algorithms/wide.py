@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from ..sources.base import Source
 from ..sources.memory import MemorySource, dense
 from ..steps.model import NotFiniteError
 from ..support.threads import interruptibly
@@ -44,7 +45,6 @@ def regress_in_row_space(
     columns = np.hstack([dense(X[:, own]), length * vectors * root])
     rotated = MemorySource(columns, source.y, source.weight)
     solution = regress(rotated, rows, total, whole, settings)
-    source.used = rotated.used
 
     def back(direction: NDArray) -> NDArray:
         full = np.empty(len(centre))
@@ -52,10 +52,16 @@ def regress_in_row_space(
         full[mixed] = rest.T @ (vectors / length @ (direction[len(own) :] / root))
         return full
 
-    coef = back(solution.coef)
-    rounds = [replace(cut, direction=back(cut.direction)) for cut in solution.rounds]
-    intercept = float(solution.intercept - centre @ coef)
-    return solution._replace(coef=coef, intercept=intercept, aliased=(), rounds=rounds)
+    def restored(solution: Solution, rotated: Source, source: Source) -> Solution:
+        source.used, coef, rival = rotated.used, back(solution.coef), solution.rival
+        rounds = [replace(cut, direction=back(cut.direction)) for cut in solution.rounds]
+        if rival:
+            other = source.unused()
+            rival = restored(*rival, other), other
+        intercept = float(solution.intercept - centre @ coef)
+        return Solution(coef, intercept, solution.scale, (), rounds, solution.cutoff, rival)
+
+    return restored(solution, rotated, source)
 
 
 def _split_by_size(X: Any) -> tuple[NDArray, NDArray]:

@@ -10,32 +10,31 @@ import math
 import numpy as np
 from numpy.typing import NDArray
 
-from ..kernels.moments import FLOOR
-from ..kernels.units import CENTRE, INVERSE_SPREAD
 from ..steps import laws
-from ..steps.kept import Kept
+from ..steps.complete import run_method
 from ..steps.loop import Suspicion
 from ..steps.pruning import distance, gaussian_tail
+from ..steps.streamed import Streamed
 from . import mean
 
 # Along beta, y z is a square, whose variance is three times as noisy as a product's.
 EDGE_SD = 3 * laws.EDGE_SD
 
 
-def _mean_of_yz(kept: Kept) -> NDArray:
+def _mean_of_yz(kept: Streamed) -> NDArray:
     """By the normal equations, Cov(x, y) is Cov(x) times the least-squares slopes."""
     return kept.whitener.T @ (kept.scatter @ kept.model.beta[0, 1:-1])
 
 
-def target(kept: Kept) -> Suspicion:
-    return gaussian_tail("y", kept.targets(), kept.model.fit[0, FLOOR], len(kept))
+def target(kept: Streamed) -> Suspicion:
+    return gaussian_tail("y", kept.targets(), kept.model.facts[0].floor, len(kept))
 
 
-def y_times_x(kept: Kept) -> Suspicion | None:
+def y_times_x(kept: Streamed) -> Suspicion | None:
     y = kept.targets()
     y -= y.mean()
     scale = y.std()
-    if scale <= kept.model.fit[0, FLOOR]:
+    if scale <= kept.model.facts[0].floor:
         return None  # y is constant
     y /= scale
     beta = _mean_of_yz(kept) / scale
@@ -45,7 +44,7 @@ def y_times_x(kept: Kept) -> Suspicion | None:
     limit = laws.edge(len(kept), kept.rank, y * y, EDGE_SD)
     if value <= limit:
         return None
-    scores = laws.centred(y * kept.project(v)) / math.sqrt(limit)
+    scores = y * kept.project(v) / math.sqrt(limit)
     null = laws.product(float(np.clip(beta @ v, -1.0, 1.0)))
     return Suspicion("y times x", scores, null, kept.user_direction(v), (value, limit))
 
@@ -53,14 +52,18 @@ def y_times_x(kept: Kept) -> Suspicion | None:
 PROPOSALS = (target, distance, mean.variance, y_times_x)
 
 
-def estimate(kept: Kept, fit_intercept: bool) -> None:
+def filter_rows(kept: Streamed) -> None:
+    run_method(kept, PROPOSALS)
+
+
+def estimate(kept: Streamed, fit_intercept: bool) -> None:
     """Replace the model's least-squares fit by the mean of y z."""
     beta = kept.model.beta[0]
     level = beta[0] + kept.mean @ beta[1:-1]
     slopes = _mean_of_yz(kept)
     if not fit_intercept:  # moments about 0: solve (I + m m') b = Cov(z, y) + m mean(y)
         m = kept.whitener.T @ (kept.user_mean() * kept.inverse_spread)
-        slopes += m * (level + kept.units[CENTRE, -1] * kept.units[INVERSE_SPREAD, -1])
+        slopes += m * (level + kept.units[-1].centre * kept.units[-1].inverse_spread)
         slopes -= m * (m @ slopes) / (1 + m @ m)
     beta[1:-1] = kept.whitener @ slopes
     beta[0] = level - kept.mean @ beta[1:-1]

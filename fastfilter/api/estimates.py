@@ -7,13 +7,14 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ..algorithms import covariance as covariance_filter
+from ..algorithms import fallback
 from ..algorithms import mean as mean_filter
 from ..inputs import validation
 from ..inputs.reading import read_matrix
 from ..kernels.units import WILD_SPREADS
-from ..steps.kept import Kept, check_width
-from ..steps.loop import DEFAULT_EPS, run_filter
+from ..steps.laws import DEFAULT_EPS
 from ..steps.model import NotFiniteError
+from ..steps.streamed import Streamed, check_width
 from ..steps.whitening import known_whitener
 from ..support.rounds import Frozen, Round
 
@@ -63,15 +64,16 @@ def robust_mean(
         eps: An upper bound on the share of bad rows, below 0.5. None means the default.
         covariance: Shape (d, d). If given, honest rows are Gaussian with this covariance, and the
             error is about eps in its norm. Otherwise they may have any law, and the error is
-            about sqrt(eps) times their largest standard deviation in any direction.
+            about sqrt(eps) times their largest standard deviation in any direction, with each
+            column in units of its own spread.
         random_state: Seeds the starts and samples of the searches for directions.
     """
     kept = _read(X, eps, covariance, validation.MAX_COLUMNS, random_state)
     if covariance is None:
-        kept.keep_user_units()
-        run_filter(kept, mean_filter.BOUNDED_COVARIANCE)
+        mean_filter.filter_bounded(kept)
+        fallback.finish(kept)
     else:
-        run_filter(kept, mean_filter.KNOWN_COVARIANCE, mean_filter.gaps)
+        fallback.run_gaussian(kept, mean_filter.filter_known)
     return MeanResult(kept.user_mean(), *_verdict(kept))
 
 
@@ -81,9 +83,10 @@ def robust_covariance(
     eps: float | None = DEFAULT_EPS,
     random_state: int | np.random.Generator | None = 0,
 ) -> CovarianceResult:
-    """The covariance and mean of Gaussian rows, of which some may be wrong.
+    """The covariance and mean of X when some rows may be wrong.
 
-    Gross rows are found at any size. Subtle ones take many times d^2 rows.
+    Gross rows are found at any size. Subtle ones take many times d^2 rows, and are sought only in
+    columns that are near to Gaussian.
 
     Args:
         X: Shape (n, d), or (n,) for one column, with d at most 2,000. It is never modified.
@@ -91,7 +94,7 @@ def robust_covariance(
         random_state: Seeds the starts and samples of the searches for directions.
     """
     kept = _read(X, eps, None, covariance_filter.MAX_COLUMNS, random_state)
-    run_filter(kept, covariance_filter.PROPOSALS, covariance_filter.gaps)
+    fallback.run_gaussian(kept, covariance_filter.filter_rows)
     with np.errstate(over="ignore", divide="ignore", invalid="ignore"):
         covariance = kept.user_covariance()
     if not np.isfinite(covariance).all():
@@ -99,7 +102,9 @@ def robust_covariance(
     return CovarianceResult(kept.user_mean(), *_verdict(kept), covariance)
 
 
-def _read(X: Any, eps: float | None, covariance: Any, max_columns: int, random_state: Any) -> Kept:
+def _read(
+    X: Any, eps: float | None, covariance: Any, max_columns: int, random_state: Any
+) -> Streamed:
     validation.check_eps(eps)
     validation.check_random_state(random_state)
     X, names = read_matrix(X, allow_missing=False)
@@ -109,13 +114,13 @@ def _read(X: Any, eps: float | None, covariance: Any, max_columns: int, random_s
     whitener = None if covariance is None else known_whitener(covariance, d)
     y = np.zeros(n)  # the moments are those of a regression with no target
     try:
-        return Kept(X, y, DEFAULT_EPS if eps is None else eps, whitener, random_state)
+        return Streamed(X, y, DEFAULT_EPS if eps is None else eps, whitener, random_state)
     except NotFiniteError:
         validation.check_finite(X, "X", names, remedy=validation.FILL_HINT)
         validation.refuse_not_finite(X, y, names)
 
 
-def _verdict(kept: Kept) -> tuple[NDArray, tuple[Round, ...]]:
+def _verdict(kept: Streamed) -> tuple[NDArray, tuple[Round, ...]]:
     """The inliers, and rounds that account for every other row."""
     rounds = kept.rounds
     # Rows that would swamp the Gram matrix never enter it.

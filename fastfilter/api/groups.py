@@ -141,5 +141,5 @@ def _solve(
         fits = fit_all(problems)
     inliers = fits.inliers if problems.members is None else fits.inliers[:, 0]
     estimates = fits.coef, fits.intercept, fits.scale
-    counts = fits.sizes, fits.flagged
+    counts = fits.sizes, fits.flagged, fits.rival
     return GroupResult(labels, *estimates, inliers, STATUSES[fits.status], *counts, problems, keys)

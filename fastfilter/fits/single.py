@@ -62,10 +62,18 @@ def fit_inputs(given: Inputs, options: Options, shared: SharedGram | None = None
     except NotFiniteError:
         validation.refuse_not_finite(X, y, names)
     schema = given.schema.with_settings(settings.fit_intercept, alpha, method, missing)
-    fitted = Fitted(X, y, weight, source.used, inliers, *solution[:3], settings.alpha)
-    evidence = LiveEvidence(fitted, schema, len(solution.aliased), eps != 0, given.index)
-    weights = source.used if unit == 1 else source.used * unit
-    return build_result(solution, inliers, weights, schema, evidence, given.complete)
+
+    def result_of(solution: Solution, used: NDArray, inliers: NDArray) -> Result:
+        fitted = Fitted(X, y, weight, used, inliers, *solution[:3], settings.alpha)
+        evidence = LiveEvidence(fitted, schema, len(solution.aliased), eps != 0, given.index)
+        weights = used if unit == 1 else used * unit
+        return build_result(solution, inliers, weights, schema, evidence, given.complete)
+
+    result = result_of(solution, source.used, inliers)
+    if solution.rival is None:
+        return result
+    rival, used = solution.rival[0], solution.rival[1].used
+    return replace(result, rival=result_of(rival, used, (used > 0) | (weight == 0)))
 
 
 def _interpolate(
@@ -98,7 +106,7 @@ def build_result(
 
     `complete` marks the input rows that the other arguments describe, if some were left out.
     """
-    coef, intercept, scale, aliased, cuts, cutoff = solution
+    coef, intercept, scale, aliased, cuts, cutoff, _ = solution
     rounds, unexplained = [], ~inliers
     for cut in cuts:
         rows = cut.rows[unexplained[cut.rows]]

@@ -10,7 +10,6 @@ from numpy.typing import NDArray
 
 from .jit import subkernel
 from .prefetch import prefetch
-from .units import CENTRE, INVERSE_SPREAD, INVERSE_WILD
 
 # Rows loaded at a time: they stay in cache between the residuals and the Gram update.
 TILE_ROWS = 256
@@ -47,16 +46,16 @@ def load(X: NDArray, y: NDArray, units: NDArray, columns: NDArray) -> int:
         columns[0, i], columns[d + 1, i] = 1.0, y[i]
     excess = 0.0
     for j in range(1, d + 2):
-        line, centre, inverse, size = columns[j], units[CENTRE, j], units[INVERSE_SPREAD, j], 0.0
+        line, centre, inverse, size = columns[j], units[j].centre, units[j].inverse_spread, 0.0
         for i in range(m):
             line[i] = cell = (line[i] - centre) * inverse
             size += abs(cell)
-        excess += size * units[INVERSE_WILD, j]
+        excess += size * units[j].inverse_wild
     invalid = 0
     for i in range(0 if excess <= 1.0 else m):
         excess = poison = 0.0
         for j in range(1, d + 2):
-            excess += abs(columns[j, i]) * units[INVERSE_WILD, j]
+            excess += abs(columns[j, i]) * units[j].inverse_wild
             poison += 0.0 * (X[i, j - 1] if j <= d else y[i])
         invalid += math.isnan(poison)
         for j in range(0 if excess <= 1.0 else d + 2):

@@ -12,7 +12,6 @@ from .columns import TILE_ROWS, load
 from .jit import kernel
 from .moments import update_gram
 from .products import apply_form
-from .units import IN_MADS
 
 # What `score_forms` makes of each row.
 LINEAR, QUADRATIC, LARGEST_CELL = range(3)
@@ -49,7 +48,7 @@ def score_forms(
         else:
             for j in range(1, q - 1):
                 for i in range(m):
-                    cell = abs(columns[j, i]) * units[IN_MADS, j]
+                    cell = abs(columns[j, i])
                     out[i] = cell if cell > out[i] else out[i]
 
 

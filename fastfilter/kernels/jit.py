@@ -62,3 +62,8 @@ def kernel(function: Callable[..., Any]) -> Callable[..., Any]:
 def subkernel(function: Callable[..., Any]) -> Callable[..., Any]:
     """A part of a kernel. It has no Python wrapper, so only compiled code may call it."""
     return numba.extending.register_jitable(**_OPTIONS)(function)
+
+
+def inlined(function: Callable[..., Any]) -> Callable[..., Any]:
+    """A subkernel that is pasted into its callers, so that it can return a tuple with a record."""
+    return numba.njit(inline="always", **_OPTIONS)(function)

@@ -1,8 +1,4 @@
-"""Covariance updates and downdates, and the least-squares step that they give.
-
-A Gram matrix is that of the first `len(gram)` cells of each row, and only its lower triangle is
-kept. A whitener W is lower triangular with W G W' = I.
-"""
+"""Covariance updates and downdates, and the least-squares step that they give."""
 
 import math
 
@@ -13,32 +9,21 @@ from .blas import PLAIN, TRANSPOSED, UPPER, dpotrf, dsyrk, dtrmv, dtrtri
 from .columns import collect
 from .jit import kernel, subkernel
 from .products import add_dots
-from .units import CENTRE, INVERSE_SPREAD, PENALTY
+from .state import Fits, one_fit
 
 # Added to each diagonal entry, relative to it, so that aliased columns factor. It is 100 times
 # the rounding of a large Gram matrix. Steps solve for a correction, so it leaves no bias.
 JITTER = 1e-12
 # A penalty that holds a coefficient at 0.
 PINNED = 1e60
-# For the scale that judges rows, residuals count up to this many scales, so that rows near the
-# cutoff cannot raise it and let in more. Gaussian noise keeps the second number of its variance.
-WINSOR, WINSOR_VARIANCE = 2.5, 0.977
 # A residual is rounding error below this multiple of the terms that it is the sum of.
 ROUNDING = 2e-15
+# A downdate that shrinks a diagonal entry this much has cost half its digits.
+CANCELLATION = 1e-7
 # Once this share of the rows has changed, zeros for the rest cost less than picking them out.
 DENSE = 0.5
 # From this many columns, BLAS sums a Gram matrix sooner than `add_dots` does.
 BLAS_COLUMNS = 128
-
-# What a pass sums, in `totals[g]`. The gradient, the sum of r [1, x], follows these.
-WEIGHT, SQUARES, EXCESS, TIED, INVALID = range(5)
-SUMS = 5
-# What a step reports, in `fit[g]`: the residual sd; the scale that rows are judged by, which is
-# at least the floor; the size of the step in scales; the largest variance inflation; the
-# total weight; and the effective number of coefficients. Then what the rows look like: whether x is
-# symmetric, and, in scales, where rows are dropped and where their influence is capped.
-NOISE, SCALE, FLOOR, STEP, INFLATION, ROWS, TERMS, SYMMETRIC, CUTOFF, KNEE = range(10)
-FACTS = 10
 
 
 @subkernel
@@ -71,82 +56,68 @@ def update_gram(
 
 
 @subkernel
-def factor(gram: NDArray, penalty: NDArray, whitener: NDArray) -> None:
-    """Write the whitener of gram + diag(penalty)."""
-    p, jitter = len(gram), JITTER
+def factor(fit: Fits) -> None:
+    """Write the whitener of the penalised Gram matrix, its rank and its variance inflation."""
+    gram, whitener, units, facts = fit.gram, fit.whitener, fit.units, fit.facts
+    p, jitter, least = len(gram), JITTER, 1e-3 * gram[0, 0] + 1e-280
     for _ in range(8):  # downdates can leave more rounding than the first jitter covers
         for j in range(p):
             for k in range(p):
                 whitener[j, k] = gram[j, k] if k < j else 0.0
-            own = abs(gram[j, j]) + penalty[j]
-            whitener[j, j] = own + jitter * (own + 1e-3 * gram[0, 0]) + 1e-300
+            own = abs(gram[j, j]) + units[j].penalty
+            whitener[j, j] = own + jitter * (own + least)
         if dpotrf(UPPER, p, whitener, p, 0) == 0:
             break
         jitter *= 100.0
     dtrtri(UPPER, PLAIN, p, whitener, p, 0)
+    facts.terms = facts.inflation = 0.0
+    for j in range(p):
+        inverse, own = 0.0, abs(gram[j, j]) + units[j].penalty + least
+        for k in range(j, p):
+            inverse += whitener[k, j] * whitener[k, j]
+        facts.terms += 1.0 - (units[j].penalty + JITTER * own) * inverse
+        facts.inflation = max(facts.inflation, own * inverse)
+
+
+@subkernel
+def whiten_gradient(fit: Fits) -> float:
+    """Penalise and whiten the gradient in place. Returns the squares that a step would explain."""
+    p, gain = len(fit.gram), 0.0
+    for j in range(p):
+        fit.gradient[j] -= fit.units[j].penalty * fit.beta[j]
+    dtrmv(UPPER, TRANSPOSED, PLAIN, p, fit.whitener, p, fit.gradient, 1)
+    for j in range(p):
+        gain += fit.gradient[j] * fit.gradient[j]
+    return gain
+
+
+@subkernel
+def take_step(fit: Fits) -> None:
+    """Move beta to the least-squares fit, given the sums of a pass that was made at beta."""
+    units, beta, move, facts = fit.units, fit.beta, fit.gradient, fit.facts
+    p, gain = len(move), whiten_gradient(fit)
+    dtrmv(UPPER, PLAIN, PLAIN, p, fit.whitener, p, move, 1)
+    loss, stride = facts.squares - gain, 0.0
+    size = 1.0 + abs(units[p].centre * units[p].inverse_spread)
+    for j in range(p):
+        loss -= units[j].penalty * move[j] * (2.0 * beta[j] + move[j])
+        beta[j] += move[j]
+        stride += move[j] * move[j]
+        size += abs(beta[j]) * (1.0 + abs(units[j].centre * units[j].inverse_spread))
+    noise = math.sqrt(max(loss, 0.0) / max(facts.rows - facts.terms, 1.0))
+    facts.noise = noise * (noise > ROUNDING * size)
+    # A long step is only as exact as the jitter lets it be.
+    facts.floor = ROUNDING * size + math.sqrt(JITTER * stride)
+    scale = max(noise, facts.floor)
+    facts.step = math.sqrt(gain) / scale
+    if facts.cutoff:
+        facts.limit = facts.cutoff * scale
 
 
 @kernel
-def solve(
-    active: NDArray,
-    grams: NDArray,
-    totals: NDArray,
-    all_units: NDArray,
-    grain: NDArray,
-    whiteners: NDArray,
-    betas: NDArray,
-    fits: NDArray,
-) -> None:
-    """Move each beta to its least-squares fit, given the totals of a pass made at that beta."""
+def solve(active: NDArray, fits: Fits) -> None:
     for g in range(len(active)):
-        if not active[g]:
-            continue
-        gram, units, whitener, beta, fit = (
-            grams[g],
-            all_units[g],
-            whiteners[g],
-            betas[g],
-            fits[g],
-        )
-        sums, gradient = totals[g], totals[g, SUMS:]
-        p, penalty = len(gram), units[PENALTY]
-        factor(gram, penalty, whitener)
-        loss = sums[SQUARES]
-        for j in range(p):
-            gradient[j] -= penalty[j] * beta[j]
-            loss += penalty[j] * beta[j] * beta[j]
-        dtrmv(UPPER, TRANSPOSED, PLAIN, p, whitener, p, gradient, 1)
-        gain = 0.0
-        for j in range(p):
-            gain += gradient[j] * gradient[j]
-        dtrmv(UPPER, PLAIN, PLAIN, p, whitener, p, gradient, 1)
-        terms = 1.0 + abs(units[CENTRE, p] * units[INVERSE_SPREAD, p])
-        rank = inflation = stride = 0.0
-        for j in range(p):
-            beta[j] += gradient[j]
-            stride += gradient[j] * gradient[j]
-            loss -= penalty[j] * beta[j] * beta[j]
-            terms += abs(beta[j]) * (1.0 + abs(units[CENTRE, j] * units[INVERSE_SPREAD, j]))
-            inverse, own = 0.0, abs(gram[j, j]) + penalty[j] + 1e-3 * gram[0, 0]
-            for k in range(j, p):
-                inverse += whitener[k, j] * whitener[k, j]
-            rank += 1.0 - (penalty[j] + JITTER * own) * inverse
-            inflation = max(inflation, own * inverse)
-        weight, rounding = max(sums[WEIGHT], 1e-300), ROUNDING * terms
-        noise = math.sqrt(max(loss - gain, 0.0) / max(weight - rank, 1.0))
-        winsorised = max(loss - gain - sums[EXCESS], 0.25 * (loss - gain), 0.0) / WINSOR_VARIANCE
-        scale = min(math.sqrt(winsorised / max(weight - rank, 1.0)), noise)
-        # A long step is only as exact as the jitter lets it be. And rows tied at an atom of y
-        # have no spread, so they borrow the distance to the other values.
-        floor = max(rounding + math.sqrt(JITTER * stride), grain[g] * sums[TIED] / weight)
-        fit[TERMS] = rank
-        fit[NOISE], fit[SCALE], fit[FLOOR] = (
-            noise * (noise > rounding),
-            max(scale, floor),
-            floor,
-        )
-        fit[STEP], fit[INFLATION], fit[ROWS] = (
-            math.sqrt(gain) / fit[SCALE],
-            inflation,
-            weight,
-        )
+        if active[g]:
+            fit = one_fit(fits, g)
+            factor(fit)
+            take_step(fit)

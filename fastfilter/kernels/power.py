@@ -1,14 +1,14 @@
-"""One step of power iteration that keeps its earlier iterates (Lanczos)."""
+"""One step of power iteration. With its earlier iterates kept, that is a step of Lanczos'."""
 
 import math
 
 from numpy.typing import NDArray
 
-from .jit import kernel
+from .jit import kernel, subkernel
 
 
-@kernel
-def extend_basis(basis: NDArray, k: int, overlaps: NDArray) -> float:
+@subkernel
+def orthonormalise(basis: NDArray, k: int, overlaps: NDArray) -> float:
     """Make basis[k] a unit vector orthogonal to those before it, and return the length it had left.
 
     Its components along them are added to `overlaps`.
@@ -30,3 +30,9 @@ def extend_basis(basis: NDArray, k: int, overlaps: NDArray) -> float:
         for i in range(len(new)):
             new[i] /= length
     return length
+
+
+@kernel
+def extend_basis(basis: NDArray, k: int, overlaps: NDArray) -> float:
+    """For an iteration whose operator is a pass over all rows, and so runs in Python."""
+    return orthonormalise(basis, k, overlaps)

@@ -59,17 +59,15 @@ def mix(V: NDArray, Z: NDArray, count: int, T: NDArray) -> None:
 
 @subkernel
 def apply_form(form: NDArray, columns: NDArray, start: int, factor: float, out: NDArray) -> None:
-    """out = factor times the form of each row from `start`. Trailing zeros cost nothing."""
+    """out = factor times the form of each row from `start`. Runs of zeros cost nothing."""
     q = len(form)
-    while q and form[q - 1] == 0.0:
-        q -= 1
     for i in range(len(out)):
         out[i] = 0.0
     for j0 in range(0, q, BLOCK):
         j1, j2 = min(j0 + 1, q - 1), min(j0 + 2, q - 1)
         a0, a1, a2 = form[j0], form[j1] * (j1 > j0), form[j2] * (j2 > j1)
         c0, c1, c2 = columns[j0, start:], columns[j1, start:], columns[j2, start:]
-        for i in range(len(out)):
+        for i in range(len(out) if a0 or a1 or a2 else 0):
             out[i] += factor * (a0 * c0[i] + a1 * c1[i] + a2 * c2[i])
 
 

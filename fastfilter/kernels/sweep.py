@@ -1,144 +1,148 @@
 """One pass over a block of rows: judge each against the fit, and update the moments."""
 
+from typing import Any
+
 import numpy as np
 from numpy.typing import NDArray
 
 from .blas import PLAIN, RIGHT, UPPER, dtrmm
-from .columns import collect, load
+from .columns import TILE_ROWS, collect, load
+from .fences import LEVERAGE, Fences, apply_fence
 from .jit import kernel, subkernel
-from .moments import (
-    CUTOFF,
-    EXCESS,
-    INVALID,
-    KNEE,
-    ROWS,
-    SCALE,
-    SQUARES,
-    SUMS,
-    TIED,
-    WEIGHT,
-    WINSOR,
-    update_gram,
-)
+from .moments import JITTER, update_gram
 from .products import add_sums, apply_form
+from .state import Fits, Scratch, one_fit
 
 # Leverage past 1 counts by this factor. A group of far rows shares one error of the fit, and with
 # more room it would walk a weak coefficient to 0.
 FAR_DOUBT = 0.3
-# Lines of scratch that a sweep needs.
-LINES = 4
+# With this leverage, only the jitter of the Gram matrix says anything of a row.
+UNSEEN = 1e-3 / JITTER
+
+
+@subkernel
+def measure_leverage(
+    whitener: NDArray, columns: NDArray, start: int, chosen: NDArray, buffer: NDArray
+) -> int:
+    """Of the rows from `start` where `chosen` is 1, which it counts.
+
+    The last line of `buffer` gets their places, and the one before it their leverages.
+    """
+    p, held, leverage = len(whitener), collect(columns, start, chosen, buffer), buffer[-2]
+    dtrmm(RIGHT, UPPER, PLAIN, PLAIN, held, p, 1.0, whitener, p, buffer, buffer.shape[1])
+    for k in range(held):
+        leverage[k] = 0.0
+    for j in range(p):
+        for k in range(held):
+            leverage[k] += buffer[j, k] * buffer[j, k]
+    return held
 
 
 @subkernel
 def judge(
-    columns: NDArray,
-    start: int,
-    residual: NDArray,
-    limit: float,
-    reach: float,
-    whitener: NDArray,
-    used: NDArray,
-    trust: NDArray,
-    buffer: NDArray,
-) -> None:
-    """Trust is 1 within `limit` of the fit, and 0 beyond it or past the leverage `reach`.
+    fit: Fits, columns: NDArray, start: int, reach: float, used: NDArray, scratch: Scratch
+) -> int:
+    """Take the trust from rows past the limit, and from unused rows past the leverage `reach`.
 
     The exception is a row whose miss the fit's own uncertainty there explains: a rare level, or
     an honest far row. It keeps a weight that falls with its residual, so that a direction which
-    only such rows inform goes to their majority.
+    only such rows inform goes to their majority. Returns the number of rows that were in question.
     """
-    p, m = len(whitener), len(trust)
-    suspect, leverage, count = buffer[p, :m], buffer[p + 1], 0.0
-    for i in range(m):
-        suspect[i] = (abs(residual[i]) > limit) | ((reach < np.inf) & (used[i] <= 0.0))
-        trust[i], leverage[i], count = 1.0, 0.0, count + suspect[i]
-    if count == 0.0:
-        return
-    held = collect(columns, start, suspect, buffer)
-    dtrmm(RIGHT, UPPER, PLAIN, PLAIN, held, p, 1.0, whitener, p, buffer, buffer.shape[1])
-    for j in range(p):
-        for k in range(held):
-            leverage[k] += buffer[j, k] * buffer[j, k]
+    residual, trust, buffer = scratch.residual, scratch.trust, scratch.buffer
+    suspect, limit, count = scratch.first[: len(used)], fit.facts.limit, 0.0
+    for i in range(len(used)):
+        outside = (abs(residual[i]) > limit) | ((reach < np.inf) & (used[i] <= 0.0))
+        suspect[i] = 1.0 if outside & (trust[i] > 0.0) else 0.0
+        count += suspect[i]
+    held = measure_leverage(fit.whitener, columns, start, suspect, buffer) if count else 0
     for k in range(held):
-        place = np.uintp(buffer[-1, k])
-        own, excess = leverage[k], residual[place] / limit * (residual[place] / limit)
-        doubt = min(own, 1.0 + FAR_DOUBT * (own - 1.0))
-        trust[place] = ((excess < 1.0 + doubt) & (own < reach)) / max(excess, 1.0)
+        place, own = np.uintp(buffer[-1, k]), buffer[-2, k]
+        excess = residual[place] / limit * (residual[place] / limit)
+        far = 0.0 if fit.facts.partial and own < UNSEEN else FAR_DOUBT
+        doubt = min(own, 1.0 + far * (own - 1.0))
+        trust[place] *= ((excess < 1.0 + doubt) & (own < reach)) / max(excess, 1.0)
+    return held
+
+
+@subkernel
+def count_dissent(fit: Fits, columns: NDArray, start: int, held: int, scratch: Scratch) -> None:
+    """Sum the rows that `judge` has just dropped, by each rare dummy that they have."""
+    for j in range(1, len(fit.gram)):
+        for k in range(held if fit.units[j].rare else 0):
+            place = np.uintp(scratch.buffer[-1, k])
+            cell = columns[j, np.uintp(start) + place]
+            if abs(abs(cell) - 1.0) < 1e-9 and scratch.trust[place] == 0.0:
+                fit.dissent[0, j] += 1.0
+                fit.dissent[1, j] += cell * scratch.residual[place]
+
+
+@subkernel
+def add_rows(
+    fit: Fits, columns: NDArray, start: int, reweigh: bool, used: NDArray, scratch: Scratch
+) -> bool:
+    """Add the trusted rows to the fit's sums. Returns whether its Gram matrix changed.
+
+    The knee caps each row's pull. With `reweigh`, it lowers the row's weight to match.
+    """
+    residual, trust, facts = scratch.residual, scratch.trust, fit.facts
+    pull, change = scratch.first[: len(used)], scratch.second[: len(used)]
+    knee, rows, squares, changed = facts.knee, 0.0, 0.0, 0.0
+    for i in range(len(used)):
+        r = residual[i]
+        rows, squares = rows + trust[i], squares + trust[i] * r * r
+        pull[i] = trust[i] * (knee if r > knee else -knee if r < -knee else r)
+    for i in range(len(used) if reweigh and knee < np.inf else 0):
+        trust[i] *= knee / abs(residual[i]) if abs(residual[i]) > knee else 1.0
+    for i in range(len(used)):
+        change[i], used[i] = trust[i] - abs(used[i]), trust[i]
+        changed += abs(change[i])
+    facts.rows += rows
+    facts.squares += squares
+    add_sums(columns, start, pull, fit.gradient)
+    if changed:
+        update_gram(columns, start, change, fit.gram, scratch.buffer)
+    return changed > 0.0
+
+
+@subkernel
+def clear_sums(fit: Fits) -> None:
+    fit.facts.rows = fit.facts.squares = fit.facts.invalid = 0.0
+    for j in range(len(fit.gradient)):
+        fit.gradient[j] = fit.dissent[0, j] = fit.dissent[1, j] = 0.0
 
 
 @kernel
 def sweep(
-    X: NDArray,
-    y: NDArray,
-    weight: NDArray,
-    used: NDArray,
-    active: NDArray,
-    units: NDArray,
-    beta: NDArray,
-    whitener: NDArray,
-    fit: NDArray,
-    cutoff: float,
-    fences: NDArray,
-    gram: NDArray,
-    totals: NDArray,
-    all_columns: NDArray,
-    buffer: NDArray,
-    lines: NDArray,
+    block: Any, active: NDArray, fits: Fits, fences: Fences, tiles: NDArray, scratch: Scratch
 ) -> None:
-    """Set `used` to weight times trust, add that change to `gram`, and write `totals`.
+    """Set the block's `used` to weight times trust, add that change to `gram`, and write the sums.
 
-    Rows are judged at `cutoff` scales; an infinite cutoff trusts all that are not wild. `beta`
-    ends in -1, for y. A row that is not yet in use must also pass the fences: `kernels.cuts`
-    describes them. A negative `used` marks such a row that `gram` already counts.
-
-    X is loaded into `all_columns` a tile at a time. If X is empty, they already
-    hold every row.
+    A negative `used` marks a row that is not in use, but that `gram` already counts. X is loaded
+    into `tiles` a tile at a time. If X is empty, they already hold every row.
     """
-    n, q, tile = used.shape[1], all_columns.shape[1], lines.shape[1]
+    X, y, n = block.X, block.y, block.used.shape[1]
     for g in range(len(active)):
         if not active[g]:
             continue
-        scale = fit[g, SCALE] if cutoff < np.inf else np.inf
-        limit, knee = cutoff * fit[g, CUTOFF] * scale, fit[g, KNEE] * scale
-        ceiling = WINSOR * scale * WINSOR * scale
-        columns, total, reach = all_columns[g], totals[g], np.inf
-        for j in range(len(total)):
-            total[j] = 0.0
-        for k in range(fences.shape[1]):
-            if fences[g, k, 2, 0] < 0.0:
-                reach = -fences[g, k, 2, 0] / fit[g, ROWS]
-        for start in range(0, n, tile):
-            m, at = min(tile, n - start), 0 if X.size else start
+        fit, columns = one_fit(fits, g), tiles[g]
+        # Leverage is fenced in multiples of its value at the centre, which is 1 / rows.
+        reach, rows = np.inf, fit.facts.rows
+        clear_sums(fit)
+        for start in range(0, n, TILE_ROWS):
+            m, at = min(TILE_ROWS, n - start), 0 if X.size else start
+            part = slice(start, start + m)
             if X.size:
-                part = slice(start, start + m)
-                total[INVALID] += load(X[g, part], y[g, part], units[g], columns)
-            rows, target = columns[0, at:], columns[q - 1, at:]  # the first line, and y
-            given, old = weight[g, start:], used[g, start:]
-            residual, left, right, trust = lines[0, :m], lines[1, :m], lines[2, :m], lines[3, :m]
-            apply_form(beta[g], columns, at, -1.0, residual)
-            judge(columns, at, residual, limit, reach, whitener[g], old, trust, buffer)
-            for k in range(fences.shape[1]):
-                bound = fences[g, k, 2, 0]
-                if bound > 0.0:
-                    apply_form(fences[g, k, 0], columns, at, 1.0, left)
-                    apply_form(fences[g, k, 1], columns, at, 1.0, right)
-                    for i in range(m):
-                        trust[i] *= (old[i] > 0.0) | (abs(left[i] * right[i]) < bound)
-            mass = squares = excess = tied = 0.0
+                fit.facts.invalid += load(X[g, part], y[g, part], fit.units, columns)
+            present, given, used = columns[0, at:], block.weight[g, part], block.used[g, part]
+            trust = scratch.trust[:m]
             for i in range(m):
-                trust[i] = full = trust[i] * given[i] * rows[i]
-                square = residual[i] * residual[i]
-                mass, tied = mass + full, tied + full * (target[i] == 0.0)
-                squares += full * square
-                excess += full * (square - ceiling if square > ceiling else 0.0)
-            for i in range(m if knee < np.inf else 0):
-                trust[i] *= knee / abs(residual[i]) if abs(residual[i]) > knee else 1.0
-            for i in range(m):
-                new = trust[i]
-                trust[i], old[i], residual[i] = new - abs(old[i]), new, new * residual[i]
-            total[WEIGHT] += mass
-            total[SQUARES] += squares
-            total[EXCESS] += excess
-            total[TIED] += tied
-            add_sums(columns, at, residual, total[SUMS:])
-            update_gram(columns, at, trust, gram[g], buffer)
+                trust[i] = given[i] * present[i]
+            for k in range(fences.facts.shape[1]):
+                fence = fences.facts[g, k]
+                if fence.up and fence.kind == LEVERAGE:
+                    reach = min(reach, fence.high / rows)
+                elif fence.up:
+                    apply_fence(fence, fences.forms[g, k], columns, at, scratch, trust)
+            apply_form(fit.beta, columns, at, -1.0, scratch.residual[:m])
+            count_dissent(fit, columns, at, judge(fit, columns, at, reach, used, scratch), scratch)
+            add_rows(fit, columns, at, np.bool_(True), used, scratch)

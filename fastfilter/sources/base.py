@@ -27,6 +27,9 @@ class Source(Protocol):
     def take(self, rows: NDArray) -> tuple[NDArray, NDArray]:
         """Dense X and y at these sorted row numbers, which may repeat."""
 
+    def unused(self) -> Source:
+        """The same rows, for another fit."""
+
     def resume(self, rows: NDArray, used: NDArray) -> bool:
         """Add `used` at these rows and return True, or return False if that would be dear."""
 

@@ -139,6 +139,9 @@ class ChunkedSource:
         X, y = zip(*dask.compute(*taken), strict=True)
         return np.concatenate(X), np.concatenate(y)
 
+    def unused(self) -> ChunkedSource:
+        return ChunkedSource(self.read, self.parts, np.diff(self.starts), self.shape[1])
+
     def resume(self, rows: NDArray, used: NDArray) -> bool:
         return False  # it would send a vector to every chunk
 

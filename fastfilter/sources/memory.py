@@ -64,6 +64,9 @@ class MemorySource:
     def take(self, rows: NDArray) -> tuple[NDArray, NDArray]:
         return dense_rows(self.X, rows), self.y[rows]
 
+    def unused(self) -> MemorySource:
+        return MemorySource(self.X, self.y, self.weight)
+
     def resume(self, rows: NDArray, used: NDArray) -> bool:
         np.add.at(self.used, rows, used)
         return True

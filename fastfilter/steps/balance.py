@@ -12,7 +12,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ..support.rounds import Round
-from .kept import Kept
+from .streamed import Streamed
 
 # Each trim closes the gap in one direction, and opens a far smaller one across it.
 TRIMS = 4
@@ -25,7 +25,7 @@ class Gap(NamedTuple):
     direction: NDArray
 
 
-def trim(kept: Kept, gaps: Sequence[Gap], room: int) -> Round | None:
+def trim(kept: Streamed, gaps: Sequence[Gap], room: int) -> Round | None:
     """The rows that pull hardest: as many as close the gaps, and at most `room`."""
     if not gaps:
         return None

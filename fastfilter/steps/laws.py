@@ -2,12 +2,15 @@
 
 import math
 from functools import cache, lru_cache
-from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 from scipy.special import ndtr, stdtr
 
+from ..kernels.tails import GRID, LAW
+
+# The share of bad rows allowed for when none is given: the largest that is measured to the rate.
+DEFAULT_EPS = 0.1
 # The median of |N(0, 1)|.
 GAUSSIAN_MAD = 0.6744897501960817
 # The MAD of n Gaussian rows is as precise as the standard deviation of this share of them.
@@ -16,48 +19,43 @@ MAD_EFFICIENCY = 0.37
 EVIDENCE = 7.0
 # Sampling noise allowed to the root of an eigenvalue, in sd.
 EDGE_SD = 2.0
-# Where survival functions are tabulated, in sd: densely while they curve, then out to any cell.
-GRID = np.concatenate([np.linspace(0.0, 8.0, 65), np.geomspace(9.0, 1e13, 96)])
 # Saddlepoints, as shares of the way to the pole: from the mean to a probability of exp(-200).
 TILTS = -np.expm1(-np.geomspace(1e-4, 6.0, 96))
 # A form with no eigenvalue of one sign has no pole on that side. This stands in for one.
 LEAST_EIGENVALUE = 2e-3
 
 
-class Law(NamedTuple):
-    """The chances that an honest row scores above t and below -t, for each t in `GRID`.
-
-    A symmetric law is cut on both sides at once, which leaves the honest rows' mean where it was.
-    """
-
-    log_survival: NDArray  # (2, len(GRID))
-    symmetric: bool
-    evidence: float
-
-
-def _tabulated(above: NDArray, below: NDArray | None = None, evidence: float = EVIDENCE) -> Law:
+def _tabulated(above: NDArray, below: NDArray | None = None, evidence: float = EVIDENCE) -> NDArray:
+    """One `LAW`, about the median. It is symmetric unless `below` is given."""
     sides = np.array([above, above if below is None else below])
-    return Law(np.log(sides.clip(1e-300, 1.0)), below is None, evidence)
+    return np.array([(np.log(sides.clip(1e-300, 1.0)), evidence, below is None, True, False)], LAW)
+
+
+def changed(law: NDArray, **fields: bool) -> NDArray:
+    law = law.copy()
+    for name, value in fields.items():
+        law[name] = value
+    return law
 
 
 @cache
-def gaussian() -> Law:
+def gaussian() -> NDArray:
     return _tabulated(ndtr(-GRID))
 
 
 @lru_cache(maxsize=64)
-def studentised(rows: int, tries: int = 1) -> Law:
+def studentised(rows: int, tries: int = 1) -> NDArray:
     """Of the largest of `tries` Gaussian values, each in a scale from the MAD of `rows` rows."""
     return _tabulated(tries * stdtr(max(MAD_EFFICIENCY * rows, 1.0), -GRID))
 
 
 @cache
-def chebyshev() -> Law:
+def chebyshev() -> NDArray:
     """Of any values with variance at most 1. It binds the sample itself, so needs no evidence."""
     return _tabulated(1 / GRID.clip(min=1.0) ** 2, evidence=0.0)
 
 
-def quadratic(squares: NDArray, linear: NDArray | float = 0.0) -> Law:
+def quadratic(squares: NDArray, linear: NDArray | float = 0.0) -> NDArray:
     """Of sum(squares z^2 + linear z) about its median, for Gaussian z and a variance near 1.
 
     This is the saddlepoint approximation, in Barndorff-Nielsen's form.
@@ -77,15 +75,15 @@ def quadratic(squares: NDArray, linear: NDArray | float = 0.0) -> Law:
     return _tabulated(ndtr(-above), ndtr(below))
 
 
-def product(correlation: float) -> Law:
+def product(correlation: float) -> NDArray:
     """Of the product of two standard Gaussian values, about its median. Its tail is exponential."""
     return quadratic(np.array([correlation - 1, correlation + 1]) / 2)
 
 
-def shifted_product(level: float) -> Law:
+def shifted_product(level: float) -> NDArray:
     """Of r t, for a standard Gaussian r and an independent t with mean `level` and E[t^2] = 1."""
     sd = math.sqrt(max(1 - level**2, 0.0))
-    return quadratic(np.array([-sd, sd]) / 2, level / math.sqrt(2))._replace(symmetric=True)
+    return changed(quadratic(np.array([-sd, sd]) / 2, level / math.sqrt(2)), symmetric=True)
 
 
 def edge(n: int, d: float, weight: NDArray | None = None, noise_sd: float = EDGE_SD) -> float:
@@ -118,3 +116,10 @@ def centred(values: NDArray) -> NDArray:
 def robust_scale(deviations: NDArray) -> float:
     """The standard deviation of the Gaussian whose deviations have the same median size."""
     return median(np.abs(deviations)) / GAUSSIAN_MAD
+
+
+def robust_variance(deviations: NDArray, eps: float) -> float:
+    """Trimming suits values with ties, such as dummies, and the MAD suits a large eps."""
+    count = math.ceil((1 - eps) * len(deviations))
+    core = np.partition(np.abs(deviations), count - 1)[:count]
+    return max(core @ core / count, robust_scale(deviations) ** 2)

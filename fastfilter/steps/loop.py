@@ -1,127 +1,79 @@
-"""The loop that all of the paper's methods share: fit, propose scores, test, cut."""
+"""The loop that every method shares: fit, propose scores, test, cut."""
 
-import inspect
-import math
-import warnings
+from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
-from ..kernels.excess import HONEST_PART, heaviest_tail
-from ..support.rounds import Round
-from ..support.threads import serial_blas
-from .balance import Gap, trim
-from .kept import Kept
-from .laws import GRID, Law
-
-# The share of bad rows allowed for when none is given: the largest that is measured to the rate.
-DEFAULT_EPS = 0.1
-# A cut takes at most one honest row on each side for each bad row, so 3 eps in all. A filter
-# that needs this many times eps has met data that are not the model's.
-MOST_DROPPED = 3.5
-# Each round costs a few passes. Gross rows go in a few, so this bounds the time on hostile input.
-MAX_ROUNDS = 50
+from ..kernels.state import Progress
+from ..kernels.tails import TAIL, cut_tails, search_tails
+from .model import Model
 
 
 class Suspicion(NamedTuple):
-    """Centred scores whose tail may be too heavy, and the law that they have on honest rows."""
+    """Lines of scores whose tails may be too heavy, and the law that each has on honest rows."""
 
     test: str
-    scores: NDArray
-    null: Law
+    scores: NDArray  # (problems, lines, rows), or (rows,). Rows that are gone are absent or inf.
+    laws: NDArray  # (lines,)
     direction: NDArray | None = None
     spectrum: tuple[float, float] | None = None  # the eigenvalue that was too large, and its limit
 
 
-class Tail(NamedTuple):
-    """The `rows` scores with sign * score > threshold, where the null expects `honest`."""
+class Kept(ABC):
+    """A batch of problems under a filter: the rows that each has kept so far, and their fit."""
 
-    sign: int
-    threshold: float
-    rows: int
-    honest: float
+    def __init__(self, model: Model, weight: NDArray, room: NDArray) -> None:
+        """`weight` is 1 or 0, and each problem may lose `room` more rows."""
+        cut_in, passed = np.full(weight.shape, -1, np.int8), np.zeros(len(room), bool)
+        self.model, self.progress = model, Progress(weight, cut_in, room, ~passed, passed)
+        self.cuts = 0
+
+    @abstractmethod
+    def refit(self) -> None:
+        """Downdate the moments of the active problems, and solve least squares."""
+
+    @abstractmethod
+    def note(self, suspicion: Suspicion, tails: NDArray) -> None:
+        """Record the cut that has just been tried."""
+
+    def every_row(self, scores: NDArray) -> NDArray:
+        """Scores with a place for each row, kept or not."""
+        return scores
 
 
 # A proposal returns None if its spectral test passes.
-Proposal = Callable[[Kept], Suspicion | None]
-GapFinder = Callable[[Kept], list[Gap]]
+type Proposal[State: Kept] = Callable[[State], Suspicion | None]
 
 
-def run_filter(
-    kept: Kept, proposals: Sequence[Proposal], find_gaps: GapFinder | None = None
-) -> bool:
+def _test(kept: Kept, suspicion: Suspicion) -> NDArray | None:
+    """Each problem's best `TAIL`, unless none has one."""
+    active, scores, laws = kept.progress.active, suspicion.scores, suspicion.laws
+    ordered = scores.reshape(len(active), len(laws), -1).compress(active, 0)
+    ordered.sort()
+    tails = np.empty(len(active), TAIL)
+    return tails if search_tails(active, ordered, kept.model.facts, laws, tails) else None
+
+
+def run_filter[State: Kept](kept: State, proposals: Sequence[Proposal[State]], rounds: int) -> None:
     """Cut by the first proposal that finds a heavy tail, refit, and start again until none does.
 
-    Then close the gaps that are left. If too many rows would go, warn and return False.
+    A problem has then `passed`. It has not if it runs out of room, or of rounds.
     """
-    if kept.eps == 0 or len(kept) < 2:
-        return True
-    with serial_blas():  # BLAS threads would spin on the cores that the passes need
-        return _filter(kept, proposals, find_gaps)
-
-
-def _filter(kept: Kept, proposals: Sequence[Proposal], find_gaps: GapFinder | None) -> bool:
-    n = kept.source.shape[0]
-    budget = min(math.ceil(MOST_DROPPED * kept.eps * n), n // 2)
-    for _ in range(MAX_ROUNDS):
-        room = budget - (n - len(kept))
+    progress = kept.progress
+    for _ in range(rounds):
         for propose in proposals:
             suspicion = propose(kept)
-            if suspicion and (tail := _heavier_tail(suspicion)):
+            if suspicion and (tails := _test(kept, suspicion)) is not None:
                 break
         else:
-            if find_gaps and (cut := trim(kept, find_gaps(kept), room)):
-                kept.drop(cut)
-            return True
-        if not _cut(kept, suspicion, tail, room):
-            _warn(kept, f"the test {suspicion.test!r} would drop more than {budget} of {n} rows")
-            return False
-    _warn(kept, f"its tests still fire after {MAX_ROUNDS} rounds")
-    return False
-
-
-def _heavier_tail(suspicion: Suspicion) -> Tail | None:
-    null, ordered, tails = suspicion.null, np.sort(suspicion.scores), []
-    for sign, log_survival in zip((1, -1), null.log_survival, strict=True):
-        side = sign * ordered[::sign]
-        count, honest = heaviest_tail(side, GRID, log_survival, null.evidence)
-        if count:
-            inner, outer = max(side[-count - 1], 0.0), side[-count]
-            # Mid-gap spares honest rows on the other side. Rounding must not reach the tail.
-            threshold = float(min((inner + outer) / 2, np.nextafter(outer, 0.0)))
-            tails.append(Tail(sign, threshold, count, honest))
-    return max(tails, key=lambda tail: tail.rows - tail.honest / HONEST_PART, default=None)
-
-
-def _cut(kept: Kept, suspicion: Suspicion, tail: Tail, room: int) -> bool:
-    """Drop the tail, or its furthest `room` rows. Return whether all of it went."""
-    test, scores, null, direction, spectrum = suspicion
-    scores = np.abs(scores) if null.symmetric else tail.sign * scores
-    whole = np.count_nonzero(scores > tail.threshold) <= room
-    threshold = tail.threshold if whole else float(np.sort(scores)[-max(room, 0) - 1])
-    rows = kept.index[scores > threshold]
-    if len(rows):
-        statistic, limit = spectrum or (tail.rows, tail.honest / HONEST_PART)
-        direction = np.zeros(len(kept.mean)) if direction is None else direction
-        kept.drop(Round(test, statistic, limit, threshold, direction, rows))
-    return bool(whole)
-
-
-def _depth_in_package() -> int:
-    """The stack level of the user's call, which depends on the way in."""
-    level, frame = 0, inspect.currentframe()
-    while frame and frame.f_globals.get("__name__", "").startswith("fastfilter."):
-        level, frame = level + 1, frame.f_back
-    return level
-
-
-def _warn(kept: Kept, reason: str) -> None:
-    warnings.warn(
-        f"The paper's filter stopped early: {reason}. The data do not look like its model with a "
-        f"share eps={kept.eps:g} of bad rows, so the result has no guarantee. Check eps and any "
-        "covariance you gave. For regression, the default method='auto' does not assume "
-        "Gaussian data.",
-        stacklevel=_depth_in_package(),
-    )
+            progress.passed[progress.active] = True
+            return
+        cut_tails(kept.every_row(suspicion.scores), tails, kept.cuts, progress)
+        kept.note(suspicion, tails)
+        kept.cuts += 1
+        if not np.count_nonzero(progress.active):
+            return
+        kept.refit()

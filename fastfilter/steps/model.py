@@ -1,102 +1,112 @@
 """Weighted least-squares fits in robust units, kept current as rows are dropped and readmitted."""
 
+import copy
 from functools import partial
-from typing import NamedTuple
+from typing import Self
 
 import numpy as np
 from numpy.typing import NDArray
 
 from ..kernels import moments
 from ..kernels.columns import TILE_ROWS
-from ..kernels.moments import (
-    CUTOFF,
-    FACTS,
-    INVALID,
-    NOISE,
-    PINNED,
-    ROWS,
-    SQUARES,
-    STEP,
-    SUMS,
-    TERMS,
-)
-from ..kernels.sweep import LINES, sweep
-from ..kernels.units import CENTRE, INVERSE_SPREAD, PENALTY, UNITS, measure_units, pick_pilot
+from ..kernels.fences import FENCE, Fences
+from ..kernels.state import FIT, UNIT, Fits, Scratch
+from ..kernels.sweep import sweep
+from ..kernels.units import WILD_MAGNITUDE, measure_units, pick_pilot
 from ..sources.base import PADDING, Block, Source, frozen
 from ..support.threads import stop_if_abandoned
 
 # Rows that fix the units. Their medians are within a tenth of a spread, and they sort quickly.
 PILOT_ROWS = 256
-# A downdate that shrinks a diagonal entry this much has cost half its digits.
-CANCELLATION = 1e-7
 # Rows are judged under a penalty of at most this times d^2 / (n - d), in robust units. With none,
 # a group could be fitted through columns that few other rows inform.
 JUDGING_RIDGE = 0.25
 
-NO_FENCES = np.zeros((1, 0, 4, 1))
+NO_FENCES = Fences(np.zeros((1, 0), FENCE), np.zeros((1, 0, 2, 1)))
 # What a sweep gets for X and y when the rows are already standardised.
 _LOADED = frozen(np.empty((0, 0, 0))), frozen(np.empty((0, 0)))
+_ONLY, _NONE = np.ones(1, bool), np.empty(0)
+_TRUSTING = np.zeros(1, FIT)
+_TRUSTING["limit"] = _TRUSTING["knee"] = np.inf
 
 
 class NotFiniteError(ValueError):
     """A pass met NaN or infinity. The caller knows the names, and says where."""
 
 
-class Rule(NamedTuple):
-    """All that a pass needs in order to judge a row, in the order `sweep` takes it."""
-
-    active: NDArray
-    units: NDArray
-    beta: NDArray
-    whitener: NDArray
-    fit: NDArray
-    cutoff: float
-    fences: NDArray
+def scratch(d: int, rows: int = TILE_ROWS) -> Scratch:
+    slab = np.empty((d + 8, rows + PADDING))
+    return Scratch(slab[4:], slab[0], slab[1], slab[2], slab[3])
 
 
-def scratch(d: int) -> tuple[NDArray, NDArray, NDArray]:
-    """A tile of columns, a buffer for [1, x] and three more lines, and the lines of a sweep."""
-    slab = np.empty((2 * d + 6, TILE_ROWS + PADDING))
-    return slab[None, : d + 2], slab[d + 2 :], np.empty((LINES, TILE_ROWS))
+def tile(d: int) -> NDArray:
+    return np.empty((1, d + 2, TILE_ROWS + PADDING))
 
 
-def _sweep_part(rule: Rule, afresh: bool, block: Block) -> tuple[NDArray, NDArray]:
+def new_fits(units: NDArray) -> Fits:
+    """Fits of no rows yet."""
+    problems, q = units.shape
+    matrices, beta = np.zeros((2, problems, q - 1, q - 1)), np.zeros((problems, q))
+    beta[:, -1] = -1.0
+    sums = np.zeros((problems, q - 1)), np.zeros((problems, 2, q - 1))
+    return Fits(units, matrices[0], matrices[1], beta, *sums, _TRUSTING.repeat(problems))
+
+
+def _sweep_part(fits: Fits, fences: Fences, afresh: bool, block: Block) -> tuple[NDArray, ...]:
     if afresh:
         block.used[:] = 0.0
-    d = block.X.shape[2]
-    gram, totals = np.zeros((1, d + 1, d + 1)), np.empty((1, SUMS + d + 1))
-    sweep(*block, *rule, gram, totals, *scratch(d))
-    return gram, totals
+    d, facts = block.X.shape[2], fits.facts.copy()
+    gram, gradient, dissent = (
+        np.zeros((1, d + 1, d + 1)),
+        np.empty((1, d + 1)),
+        np.empty((1, 2, d + 1)),
+    )
+    own = Fits(fits.units, gram, fits.whitener, fits.beta, gradient, dissent, facts)
+    sweep(block, _ONLY, own, fences, tile(d), scratch(d))
+    return gram, gradient, dissent, facts["rows"], facts["squares"], facts["invalid"]
 
 
-def _add(left: tuple[NDArray, NDArray], right: tuple[NDArray, NDArray]) -> tuple[NDArray, NDArray]:
-    return left[0] + right[0], left[1] + right[1]
+def _add(left: tuple[NDArray, ...], right: tuple[NDArray, ...]) -> tuple[NDArray, ...]:
+    return tuple(map(np.add, left, right, strict=True))
 
 
 class Model:
-    """A batch of fits of y on [1, x], in the units of a sample of each problem."""
+    """A batch of fits of y on [1, x], in the units of a sample of each problem.
+
+    Until `facts` or `fences` say otherwise, a pass trusts every row that is not wild.
+    """
 
     def __init__(self, X: NDArray, y: NDArray, sizes: NDArray, fit_intercept: bool) -> None:
         problems, m, d = X.shape
         pilot = np.empty((problems, d + 1, min(m, PILOT_ROWS)))
         pick_pilot(X, y, sizes, pilot)
         pilot.sort()
-        self.units, self.grain = np.zeros((problems, UNITS, d + 2)), np.empty(problems)
-        measure_units(X, y, sizes, pilot, fit_intercept, self.units, self.grain)
-        self.fit_intercept = fit_intercept
-        self.gram, self.whitener = np.zeros((2, problems, d + 1, d + 1))
-        self.totals = np.zeros((problems, SUMS + d + 1))
-        self.fit = np.zeros((problems, FACTS))
-        self.fit[:, CUTOFF:] = 1.0
-        self.beta = np.zeros((problems, d + 2))
-        self.beta[:, -1] = -1.0
-        self._scratch = scratch(d)[1:]
-        self.everyone = np.ones(problems, bool)
+        units = np.zeros((problems, d + 2), UNIT)
+        measure_units(X, y, sizes, pilot, fit_intercept, units)
+        self._hold(new_fits(units))
+        self.fit_intercept, self.fences = fit_intercept, NO_FENCES
+        self.everyone, self._scratch = np.ones(problems, bool), scratch(d)
+
+    def _hold(self, fits: Fits) -> None:
+        self.fits = fits
+        self.units, self.gram, self.whitener, self.beta, _, _, self.facts = fits
+
+    def copy(self) -> Self:
+        twin = copy.copy(self)
+        twin._hold(Fits(*map(np.copy, self.fits)))
+        twin.fences = Fences(*map(np.copy, self.fences))
+        return twin
+
+    def trust_all(self) -> None:
+        self.facts[:], self.fences = _TRUSTING, NO_FENCES
+
+    def trust_wild_cells(self) -> None:
+        self.units["inverse_wild"][:, 1:] = 1 / WILD_MAGNITUDE
 
     def set_ridge(self, alpha: float) -> None:
         """Penalise the squared coefficients, in the user's units."""
-        root = np.sqrt(alpha) * self.units[:, INVERSE_SPREAD, 1:-1]
-        self.units[:, PENALTY, 1:-1] = root.clip(max=1e30) ** 2
+        root = np.sqrt(alpha) * self.units["inverse_spread"][:, 1:-1]
+        self.units["penalty"][:, 1:-1] = root.clip(max=1e30) ** 2
 
     def set_judging_ridge(self, alpha: float, rows: float | NDArray) -> None:
         """No more of the penalty than a fit of so many rows needs in order to judge them.
@@ -104,81 +114,87 @@ class Model:
         Shrinkage leaves signal in the residuals, which makes honest far rows look wrong.
         """
         self.set_ridge(alpha)
-        penalty = self.units[:, PENALTY, 1:-1]
+        penalty = self.units["penalty"][:, 1:-1]
         d = penalty.shape[1]
         needed = JUDGING_RIDGE * d * d / np.maximum(np.reshape(rows, (-1, 1)) - d, 1e-60)
         np.minimum(penalty, needed, out=penalty)
 
     def shrink(self, alpha: float) -> None:
         """Solve again with this penalty, on the same rows and weights."""
-        fit = self.fit
+        facts = self.facts
         # The sums of a pass at the last solution follow from its normal equations.
-        self.totals[:, SUMS:] = (self.units[:, PENALTY] * self.beta)[:, :-1]
-        self.totals[:, SQUARES] = fit[:, NOISE] ** 2 * (fit[:, ROWS] - fit[:, TERMS]).clip(min=1)
+        self.fits.gradient[:] = (self.units["penalty"] * self.beta)[:, :-1]
+        facts["squares"] = facts["noise"] ** 2 * (facts["rows"] - facts["terms"]).clip(min=1)
         self.set_ridge(alpha)
         self._solve(self.everyone)
 
+    def set_cutoff(self, cutoff: float) -> None:
+        """Drop the rows that are this many sd of the noise from each fit, as that is updated."""
+        facts = self.facts
+        facts["cutoff"], facts["limit"] = (
+            cutoff,
+            cutoff * np.maximum(facts["noise"], facts["floor"]),
+        )
+
     def pin_intercept(self) -> None:
-        """A search always fits an intercept. Call this after it."""
+        """The paper's filter needs an intercept. Call this after it."""
         if not self.fit_intercept:
-            self.units[:, PENALTY, 0], self.beta[:, 0] = PINNED, 0.0
+            self.units["penalty"][:, 0], self.beta[:, 0] = moments.PINNED, 0.0
 
     def refit(
-        self,
-        columns: NDArray,
-        weight: NDArray,
-        used: NDArray,
-        active: NDArray,
-        cutoff: float = np.inf,
-        fences: NDArray = NO_FENCES,
+        self, columns: NDArray, weight: NDArray, used: NDArray, active: NDArray, fenced: bool
     ) -> None:
         """Judge standardised rows that make up whole problems, and refit the active ones."""
-        rule = (active, self.units, self.beta, self.whitener, self.fit, cutoff, fences)
-        sweep(*_LOADED, weight, used, *rule, self.gram, self.totals, columns, *self._scratch)
+        fences = self.fences if fenced else NO_FENCES
+        sweep(Block(*_LOADED, weight, used), active, self.fits, fences, columns, self._scratch)
         self._solve(active)
 
-    def refit_source(
-        self,
-        source: Source,
-        cutoff: float,
-        fences: NDArray = NO_FENCES,
-        afresh: bool = False,
-    ) -> int:
+    def refit_source(self, source: Source, afresh: bool = False) -> int:
         """The same for one problem in many blocks, and the number of passes that it took.
 
         `afresh` forgets the rows seen before.
         """
         # Copies, because a lazy source may evaluate this pass again later.
-        units, beta, whitener = self.units.copy(), self.beta.copy(), self.whitener.copy()
-        rule = Rule(self.everyone, units, beta, whitener, self.fit.copy(), cutoff, fences)
-        job = partial(_sweep_part, rule, afresh)
-        change, totals = source.sweep(job, _add)
-        if totals[0, INVALID]:
+        units, gram, whitener, beta, gradient, dissent, facts = self.fits
+        rule = Fits(units.copy(), _NONE, whitener.copy(), beta.copy(), _NONE, _NONE, facts.copy())
+        job = partial(_sweep_part, rule, self.fences, afresh)
+        change, gradient[:], dissent[:], rows, squares, invalid = source.sweep(job, _add)
+        if invalid[0]:
             raise NotFiniteError
-        before = self.gram[0].diagonal()
-        gram = change if afresh else self.gram + change
-        if not afresh and (gram[0].diagonal() < CANCELLATION * before).any():
-            return 1 + self.refit_source(source, cutoff, fences, afresh=True)
-        self.gram, self.totals = gram, totals.copy()
+        total = change if afresh else gram + change
+        if not afresh and (total[0].diagonal() < moments.CANCELLATION * gram[0].diagonal()).any():
+            return 1 + self.refit_source(source, afresh=True)
+        gram[:], facts["rows"], facts["squares"] = total, rows, squares
         self._solve(self.everyone)
         return 1
 
+    def follow_majorities(self) -> NDArray:
+        """Move each rare level that has dropped most of its rows on to them. Returns who moved.
+
+        A sample may hold only the bad rows of such a level, and its fit then drops all the others.
+        """
+        if not np.count_nonzero(self.fits.dissent):
+            return ~self.everyone
+        dropped, pull = self.fits.dissent[:, 0], self.fits.dissent[:, 1]
+        outvoted = dropped > self.gram.diagonal(axis1=1, axis2=2) + 0.5
+        self.beta[:, :-1][outvoted] += pull[outvoted] / dropped[outvoted]
+        return outvoted.any(1)
+
     def _solve(self, active: NDArray) -> None:
         stop_if_abandoned()
-        state = (self.units, self.grain, self.whitener, self.beta, self.fit)
-        moments.solve(active, self.gram, self.totals, *state)
+        moments.solve(active, self.fits)
 
     def unsettled(self, tolerance: float) -> NDArray:
         """Whether the last step moved each fit by more than this many standard errors in all."""
-        return self.fit[:, STEP] > tolerance
+        return self.facts["step"] > tolerance
 
     def scales(self) -> NDArray:
         """The sd of the noise, in the user's units."""
-        return self.fit[:, NOISE] / self.units[:, INVERSE_SPREAD, -1]
+        return self.facts["noise"] / self.units["inverse_spread"][:, -1]
 
     def coefficients(self, which: slice = slice(None)) -> tuple[NDArray, NDArray]:
         """Slopes and intercepts in the user's units."""
-        centre, inverse = self.units[which, CENTRE], self.units[which, INVERSE_SPREAD]
+        centre, inverse = self.units["centre"][which], self.units["inverse_spread"][which]
         raw = self.beta[which] * (inverse / inverse[:, -1:])
         intercept = raw[:, 0] - (raw * centre).sum(1)
         return raw[:, 1:-1], intercept * self.fit_intercept

@@ -6,9 +6,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from . import laws
-from .kept import Kept
 from .loop import Suspicion
 from .model import PILOT_ROWS
+from .streamed import Streamed
 
 # Cells are pruned only this many times further out than Gaussian ones reach. Nearer rows are
 # left to the tests that see all columns at once.
@@ -17,21 +17,24 @@ CELL_MARGIN = 1.5
 SCALE_MARGIN = 2.0
 
 
-def extreme_cell(kept: Kept) -> Suspicion:
+def extreme_cell(kept: Streamed) -> Suspicion | None:
     """A far group inflates the covariance that would whiten it, but no column's MAD."""
+    if kept.aside is not None:
+        return None  # it reads every column, and far groups have gone
     n, d = kept.source.shape
     scores = kept.largest_cells() * (laws.GAUSSIAN_MAD / CELL_MARGIN)
-    return Suspicion("extreme cell", scores, laws.studentised(min(n, PILOT_ROWS), 2 * d))
+    null = laws.changed(laws.studentised(min(n, PILOT_ROWS), 2 * d), about_median=False)
+    return Suspicion("extreme cell", scores, null)
 
 
-def lengths(kept: Kept) -> NDArray:
+def lengths(kept: Streamed) -> NDArray:
     """|z|"""
     return np.sqrt(kept.quadratic(np.diag([0.0] + [1.0] * kept.rank)).clip(min=0.0))
 
 
-def distance(kept: Kept) -> Suspicion:
+def distance(kept: Streamed) -> Suspicion:
     """In any dimension, |z| is as concentrated as one Gaussian value."""
-    return Suspicion("distance", laws.centred(lengths(kept)), laws.gaussian())
+    return Suspicion("distance", lengths(kept), laws.gaussian())
 
 
 def gaussian_tail(test: str, values: NDArray, floor: float, freedom: int) -> Suspicion:

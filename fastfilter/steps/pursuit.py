@@ -9,9 +9,9 @@ import math
 import numpy as np
 from numpy.typing import NDArray
 
-from .kept import Kept
 from .roughness import ALONE, JOINT, OF_PARTNER, OF_T, Roughness
 from .sampling import positions
+from .streamed import Streamed
 from .whitening import whitener_of
 
 # The sample has (16 d + 240) / eps^2 rows: to find the smoothest harmful attack, and to confirm it.
@@ -33,7 +33,7 @@ MARGIN = 2.0
 MAX_DIRECTIONS = 4
 
 
-def directions(kept: Kept, residuals: NDArray | None = None) -> NDArray:
+def directions(kept: Streamed, residuals: NDArray | None = None) -> NDArray:
     """Orthonormal rows v along which chance does not explain the law of z.v. There may be none.
 
     They come in pairs, of which the second is sought jointly with the first. With `residuals`, it
@@ -64,7 +64,7 @@ def directions(kept: Kept, residuals: NDArray | None = None) -> NDArray:
     return np.linalg.qr(found.T)[0].T
 
 
-def planes(kept: Kept) -> list[NDArray]:
+def planes(kept: Streamed) -> list[NDArray]:
     """The directions in their pairs. The last may be alone."""
     found = directions(kept)
     return [found[start : start + 2] for start in range(0, len(found), 2)]

@@ -5,7 +5,6 @@ from functools import lru_cache
 import numpy as np
 from numpy.typing import NDArray
 
-from ..kernels.scores import MAX_ROWS
 from ..sources.base import frozen
 
 # With 2,048 rows, the tests began to miss subtle groups.
@@ -19,7 +18,7 @@ NEGLIGIBLE_WEIGHT = 0.1
 
 def sample_size(d: int) -> int:
     """Eighty rows a column find subtle groups. Past 66 columns, fewer keep the search cheap."""
-    return min(max(SMALLEST_SAMPLE, min(80 * (d + 1), 5000 + 6 * d)), MAX_ROWS)
+    return max(SMALLEST_SAMPLE, min(80 * (d + 1), 5000 + 6 * d))
 
 
 def are_counts(weight: NDArray) -> bool:

@@ -129,8 +129,7 @@ class ChunkedEvidence(Evidence):
             return take_account(self._fold, line, self._count)
 
     def _least_squares(self) -> NDArray | str:
-        law, old = self.find("inference"), self._source
+        law = self.find("inference")
         if isinstance(law, str):
             return law
-        source = ChunkedSource(old.read, old.parts, np.diff(old.starts), old.shape[1])
-        return least_squares(source, self._rows, self._total, self._settings)
+        return least_squares(self._source.unused(), self._rows, self._total, self._settings)

@@ -1,6 +1,7 @@
 """The steps of `fit`, with the rows and their weights left in Dask chunks."""
 
 import math
+from dataclasses import replace
 from functools import partial
 from typing import Any
 
@@ -96,13 +97,18 @@ def fit_chunks(X: Any, y: Any, sample_weight: Any, options: Options) -> Result:
     source = ChunkedSource(read, [parts[k] for k in live], census.sizes[live], d)
     settings = Settings(eps, schema.fit_intercept, alpha / unit)
     rows = _sample_rows(n, weight, sample_size(d), random_state)
+
+    def result_of(solution: Solution, source: Any) -> Result:
+        evidence = ChunkedEvidence(source, weight, rows, total, solution, settings)
+        result = build_lazy_result(solution, source, census, unit, schema, evidence)
+        return replace(result, rival=result_of(*solution.rival)) if solution.rival else result
+
     try:
         if present <= d + schema.fit_intercept and not alpha:
             solution = _interpolate(source, weight, options)
         else:
             solution = regress(source, rows, total, weight is None and len(rows) == n, settings)
-        evidence = ChunkedEvidence(source, weight, rows, total, solution, settings)
-        result = build_lazy_result(solution, source, census, unit, schema, evidence)
+        result = result_of(solution, source)
         finite = math.isfinite(solution.coef.sum() + solution.intercept + solution.scale)
         if not finite or (eps == 0 and result.rounds):
             raise NotFiniteError

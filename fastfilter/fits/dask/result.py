@@ -2,7 +2,7 @@
 
 import os
 from dataclasses import fields, replace
-from typing import NamedTuple
+from typing import NamedTuple, cast
 
 import dask
 import numpy as np
@@ -31,6 +31,7 @@ class DaskResult(Result):
         pairs = zip(self.rounds, rows, strict=True)
         values["rounds"] = tuple(replace(cut, rows=own) for cut, own in pairs)
         values["_evidence"] = Evidence(self._evidence.findings())
+        values["rival"] = self.rival and cast(DaskResult, self.rival).compute()
         return Result(**values)
 
     def save(self, path: str | os.PathLike) -> None:

@@ -11,7 +11,6 @@ from numpy.typing import NDArray
 from ...algorithms import auto
 from ...algorithms.least_squares import ILL_CONDITIONED
 from ...algorithms.regression import finish
-from ...kernels.moments import INFLATION
 from ...sources.base import frozen
 from ...sources.memory import MemorySource, dense_rows
 from ...steps.sampling import sample_size
@@ -44,6 +43,7 @@ class Fits:
         self.intercept, self.scale = np.full((2, count), np.nan)
         self.status = np.where(self.sizes > 0, FAILED, NO_ROWS)
         self.flagged = np.zeros(count, np.intp)
+        self.rival = np.zeros(count, bool)
         self.inliers = np.zeros(problems.Y.shape, bool)
         self.errors: dict[int, ValueError] = {}
         worthwhile = count >= SHARING_TARGETS and problems.X.shape[1] >= SHARING_COLUMNS
@@ -71,6 +71,7 @@ def _fit_alone(problems: Problems, fits: Fits, g: int) -> None:
         return
     fits.coef[g], fits.intercept[g], fits.scale[g] = result.coef, result.intercept, result.scale
     fits.status[g] = TOO_FEW if too_few else ALIASED if result.aliased else OK
+    fits.rival[g] = result.rival is not None
     kept = np.delete(result.inliers, result.dropped)
     fits.inliers[problems.rows(g), problems.target(g)] = kept
     fits.flagged[g] = len(kept) - np.count_nonzero(kept)
@@ -85,11 +86,13 @@ def _fit_batch(problems: Problems, fits: Fits, which: NDArray) -> None:
     padded[present], y[present] = rows, problems.Y[rows, targets]
     X = dense_rows(problems.X, padded.ravel()).reshape(*present.shape, -1)
     X[~present] = 0.0
-    settings = problems.options.eps, schema.fit_intercept, schema.alpha
-    state = auto.fit_samples(frozen(X), frozen(y), sizes, *settings)
+    settings = auto.Settings(problems.options.eps, schema.fit_intercept, schema.alpha)
+    search = auto.Search(frozen(X), frozen(y), sizes, settings)
+    fits.rival[which] = search.decide()
+    state = search.settle(search.sample)
 
     model, status = state.model, np.full(len(which), OK)
-    for k in (model.fit[:, INFLATION] >= ILL_CONDITIONED).nonzero()[0].tolist():
+    for k in (model.facts["inflation"] >= ILL_CONDITIONED).nonzero()[0].tolist():
         source = MemorySource(X[k, : sizes[k]], y[k, : sizes[k]], np.ones(sizes[k]))
         source.used = state.used[k, : sizes[k]]
         try:

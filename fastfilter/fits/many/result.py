@@ -49,6 +49,7 @@ class GroupResult(Frozen):
             - "failed": the estimates are NaN, and indexing raises the reason.
         rows: Shape (k,). How many rows reached each fit.
         flagged: Shape (k,). How many of those it flagged.
+        rival: Shape (k,). Whether the data support a second reading: `result[label].rival`.
     """
 
     groups: NDArray
@@ -59,6 +60,7 @@ class GroupResult(Frozen):
     status: NDArray
     rows: NDArray
     flagged: NDArray
+    rival: NDArray
     _problems: Problems
     _keys: list[str] | None = None  # the columns of X that held the labels
 
@@ -167,5 +169,6 @@ class GroupResult(Frozen):
         return (
             f"GroupResult({len(self)} {self._kind}s: "
             + ", ".join(f"{count} {status}" for status, count in counts)
-            + f"; flagged {self.flagged.sum()} of {self.rows.sum()} rows)"
+            + f"; flagged {self.flagged.sum()} of {self.rows.sum()} rows"
+            + (f"; {doubted} with a rival)" if (doubted := self.rival.sum()) else ")")
         )

@@ -1,6 +1,8 @@
-"""The rows that a filter of the paper has kept so far, their fit, and passes over them."""
+"""The state of the paper's methods: one problem, whose scores are passes over all of its rows."""
 
+import math
 from collections.abc import Callable
+from functools import cached_property
 from operator import add
 from typing import Any
 
@@ -8,15 +10,21 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ..kernels import forms
-from ..kernels.units import CENTRE, INVERSE_SPREAD, INVERSE_WILD, WILD_MAGNITUDE
+from ..kernels.tails import HONEST_PART
 from ..sources.base import Block, frozen
 from ..sources.memory import MemorySource
 from ..support.rounds import Round
+from . import laws
 from .eigen import top_eigenpair
-from .model import Model, NotFiniteError, scratch
+from .loop import Kept, Suspicion
+from .margins import Margin, read_margins
+from .model import PILOT_ROWS, Model, NotFiniteError, scratch, tile
 from .sampling import sample_rows, sample_size
-from .whitening import whitener_of
+from .whitening import NEGLIGIBLE_VARIANCE, whitener_of
 
+# A cut takes at most one honest row on each side for each bad row, so 3 eps in all. A filter
+# that needs this many times eps has met data that are not the model's.
+MOST_DROPPED = 3.5
 # Rounding in a column that a downdate has made constant, relative to its robust variance.
 LEFTOVER = 1e-3
 # Past this ratio of X to the sd that is given for it, squares of whitened rows could overflow.
@@ -36,7 +44,13 @@ def _symmetric(lower: NDArray) -> NDArray:
     return np.tril(lower) + np.tril(lower, -1).T
 
 
-class Kept:
+def _across(vectors: NDArray) -> NDArray:
+    """An orthonormal basis of the directions at right angles to these columns."""
+    axes, sizes, _ = np.linalg.svd(vectors / np.linalg.norm(vectors, axis=0).clip(min=1e-300))
+    return axes[:, (sizes**2 > NEGLIGIBLE_VARIANCE).sum() :]
+
+
+class Streamed(Kept):
     """x is in the model's robust units, and z = (x - mean) @ whitener.
 
     Scores have one value for each kept row, or with `cut_too` for each row.
@@ -46,6 +60,11 @@ class Kept:
         mean, scatter: The mean and covariance of their x.
         whitener: Shape (d, rank). It follows `scatter` unless it has been fixed.
         rounds: The cuts so far.
+        overrun: The test that would have dropped more rows than the `budget`, if one has.
+        trouble: Why the result has no guarantee, if it has none.
+        given: The whitener of the user's covariance, if there is one.
+        aside: Which columns z leaves out, if any.
+        hidden: In column units, the sd of each column of z that a trimmed variance misses.
     """
 
     def __init__(
@@ -57,20 +76,23 @@ class Kept:
         self._weight = np.ones(n)
         self.source = MemorySource(X, y, self._weight)
         sample, target = self.source.take(sample_rows(n, None, sample_size(d), self.rng))
-        self.model = Model(
-            frozen(sample[None]), frozen(target[None]), np.array([len(target)]), True
-        )
+        model = Model(frozen(sample[None]), frozen(target[None]), np.array([len(target)]), True)
+        super().__init__(model, self._weight[None], np.zeros(1, np.intp))
+        self.budget, self.overrun = min(math.ceil(MOST_DROPPED * eps * n), n // 2), ""
         if eps == 0:
-            self.model.units[:, INVERSE_WILD, 1:] = 1 / WILD_MAGNITUDE
+            model.trust_wild_cells()
         self.units = self.model.units[0]
-        self.inverse_spread = self.units[INVERSE_SPREAD, 1:-1]
+        self.inverse_spread = self.units["inverse_spread"][1:-1]
         self._fixed = whitener is not None
         self._whitener = None if whitener is None else self._in_robust_units(whitener)
+        self.given, self.trouble, self.hidden = self._whitener, "", np.zeros(d)
+        self.aside: NDArray | None = None
         self.rounds: list[Round] = []
         self.refit()
+        self._usable = self.index
 
     def _in_robust_units(self, whitener: NDArray) -> NDArray:
-        size = np.abs(self.units[CENTRE, 1:-1]) + 1 / self.inverse_spread
+        size = np.abs(self.units["centre"][1:-1]) + 1 / self.inverse_spread
         too_large = size / MISMATCH > 1 / np.abs(whitener).max(1)
         if too_large.any():
             raise ValueError(
@@ -83,9 +105,9 @@ class Kept:
         return len(self.index)
 
     def refit(self) -> None:
-        """Downdate the moments by the rows that were dropped, and solve least squares."""
-        self.model.refit_source(self.source, np.inf)
+        self.model.refit_source(self.source)
         self.index = self.source.used.nonzero()[0]
+        self.progress.room[0] = self.budget - (len(self._weight) - len(self))
         if not len(self):  # every row has a cell that would overflow
             raise NotFiniteError
         moments = _symmetric(self.model.gram[0]) / len(self)
@@ -95,31 +117,83 @@ class Kept:
         if not self._fixed:
             self._whitener = None
 
+    def every_row(self, scores: NDArray) -> NDArray:
+        everywhere = np.full((1, 1, len(self._weight)), np.nan)  # NaN is in no tail
+        everywhere[0, 0, self.index] = scores
+        return everywhere
+
+    def note(self, suspicion: Suspicion, tails: NDArray) -> None:
+        """A tail that is too large for the room loses its furthest rows."""
+        test, scores, _, direction, spectrum = suspicion
+        tail, rows = tails[0], (self.progress.cut_in[0] == self.cuts).nonzero()[0]
+        threshold, whole = float(tail.threshold), self.progress.active[0]
+        if not whole:
+            beyond = np.maximum(scores - tail.high, tail.low - scores)
+            margin = float(np.sort(beyond)[-max(self.progress.room[0], 0) - 1])
+            self.overrun, threshold, rows = test, threshold + margin, self.index[beyond > margin]
+        statistic, limit = spectrum or (int(tail.rows), float(tail.honest / HONEST_PART))
+        direction = np.zeros(len(self.mean)) if direction is None else direction
+        if len(rows):
+            cut = Round(test, statistic, limit, threshold, direction, rows)
+            self.rounds.append(cut) if whole else self.drop(cut)
+
     def drop(self, cut: Round) -> None:
         self._weight[cut.rows] = 0.0
         self.rounds.append(cut)
         self.refit()
 
+    def take_back(self, sound: int) -> None:
+        """Undo all but the first `sound` rounds."""
+        for cut in self.rounds[sound:]:
+            self._weight[cut.rows] = 1.0
+        self.rounds, self.trouble = self.rounds[:sound], ""
+        self.refit()
+
+    def has(self, rows: NDArray) -> NDArray:
+        return self._weight[rows] > 0
+
+    def differ(self, rows: NDArray) -> bool:
+        """Whether these rows are more than copies of one, as far as a few of them show."""
+        X = self.source.take(rows[:PILOT_ROWS])[0]
+        return bool((X[0] != X).any())
+
+    @cached_property
+    def margins(self) -> list[Margin]:
+        """Each column before any cut, in robust units."""
+        return read_margins(self.source, self._usable, self.units[1:-1], self.eps)
+
     @property
     def whitener(self) -> NDArray:
         if self._whitener is None:
-            self._whitener = whitener_of(self.scatter, self._squares)
+            whitener = whitener_of(self.scatter, self._squares)
+            if self.aside is not None:
+                whitener = whitener @ _across(whitener.T @ self.scatter[:, self.aside])
+            self._whitener = whitener
         return self._whitener
 
     def fix_whitener(self) -> None:
         """From now on, treat the present covariance as known."""
         self._whitener, self._fixed = self.whitener, True
 
-    def keep_user_units(self) -> None:
-        """Let z be X as given, centred, over one common factor that prevents overflow."""
-        self._whitener, self._fixed = np.diag(self.inverse_spread.min() / self.inverse_spread), True
+    def set_aside(self, columns: NDArray | None) -> None:
+        """Whiten as at the start, but let z hold only what these columns do not predict."""
+        self.aside, self._whitener, self._fixed = columns, self.given, self.given is not None
+        if self.given is not None and columns is not None:
+            self._whitener = self.given @ _across(np.linalg.inv(self.given)[:, columns])
+
+    def use_column_units(self, variances: NDArray) -> None:
+        """Let z be X, centred, with each column over the root of this bound on its variance."""
+        trimmed = [laws.robust_variance(m.cells - m.centre, self.eps) for m in self.margins]
+        inverse = 1 / np.sqrt(np.where(variances > 0, variances, np.inf))
+        self.hidden = np.sqrt((variances - trimmed).clip(min=0.0)) * inverse
+        self._whitener, self._fixed = np.diag(inverse), True
 
     @property
     def rank(self) -> int:
         return self.whitener.shape[1]
 
     def user_mean(self) -> NDArray:
-        return self.units[CENTRE, 1:-1] + self.mean / self.inverse_spread
+        return self.units["centre"][1:-1] + self.mean / self.inverse_spread
 
     def user_covariance(self) -> NDArray:
         return self.scatter / np.outer(self.inverse_spread, self.inverse_spread)
@@ -147,7 +221,7 @@ class Kept:
     def targets(self) -> NDArray:
         """y, which needs no pass over X."""
         y = self.source.y[self.index]
-        return (y - self.units[CENTRE, -1]) * self.units[INVERSE_SPREAD, -1]
+        return (y - self.units[-1].centre) * self.units[-1].inverse_spread
 
     def whitened(self, rows: NDArray) -> NDArray:
         """z for a few of the kept rows."""
@@ -203,8 +277,8 @@ class Kept:
         return top_eigenpair(covariance.dot, self.rng.standard_normal(len(covariance)))
 
     def _arguments(self, block: Block) -> tuple[NDArray, ...]:
-        columns, buffer, _ = scratch(block.X.shape[2])
-        return block.X[0], block.y[0], self.units, columns[0], buffer
+        d = block.X.shape[2]
+        return block.X[0], block.y[0], self.units, tile(d)[0], scratch(d).buffer
 
     def _block_scores(self, block: Block, kind: int, form: NDArray) -> NDArray:
         scores = np.zeros(block.y.shape[1])

@@ -1,0 +1,26 @@
+"""`python -m calibration` fits the judge again, and redraws its curves."""
+
+import argparse
+
+import numpy as np
+
+from calibration import curves, training
+from calibration.harvest import harvest, right_clean_doubts
+
+CASES, DOUBT_CASES = 340_000, 12_000
+# This share of the clean public tables that are fitted well gets a rival all the same.
+NEEDLESS_RIVALS = 0.037
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--cases", type=int, default=CASES)
+    lessons = harvest(parser.parse_args().cases)
+    judge = training.train(lessons)
+    doubt = np.quantile(right_clean_doubts(judge, DOUBT_CASES), 1 - NEEDLESS_RIVALS)
+    judge._replace(doubt=np.array(doubt)).write()
+    curves.draw(judge, lessons)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,146 @@
+"""Choosing among a problem's readings, and making the choice the sample's fit."""
+
+import math
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from .fences import BALL, LINE, PRODUCT, Fences, square_distances
+from .jit import kernel, subkernel
+from .settle import SAME, Readings
+from .starts import FILTERED, LUMP, NAMED, TIED_Y, TWO_TIES_IN_Y
+from .state import Fits, record
+from .summaries import TINY, ZERO
+from .survey import PROJECTIONS, Survey, one_survey
+
+# A fit is materially wrong if its error on the honest rows is this many times that of their own.
+MATERIAL = 1.25
+# Readings with less chance than this are not weighed.
+NEGLIGIBLE = 0.01
+# The chance of a blunder counts this many times against a reading's chance of being right.
+CARE = 1.5
+
+VERDICT = record(
+    winner=np.intp,
+    rival=np.intp,  # the likeliest reading by which the winner is materially wrong, or -1
+    doubt=float,  # the chance of all such readings
+)
+
+
+@subkernel
+def log_error(readings: Readings, a: int, fitted: int, honest: int, n: int) -> float:
+    """The log of one reading's error on the rows that another keeps, over the other's own."""
+    kept, theirs, own = readings.kept[a, honest], ZERO, ZERO
+    for i in range(n):
+        r, least = readings.residuals[a, fitted, i], readings.residuals[a, honest, i]
+        theirs, own = theirs + kept[i] * r * r, own + kept[i] * least * least
+    floor = readings.facts[a, honest].scale ** 2 + TINY
+    return max(0.5 * math.log((theirs + floor) / (own + floor)), 0.0)
+
+
+@kernel
+def choose(scores: NDArray, sizes: NDArray, readings: Readings, verdicts: NDArray) -> None:
+    """Turn the judge's scores into chances, in place, and take the least expected loss."""
+    first = 0
+    for a in range(len(sizes)):
+        count, verdict, n = readings.counts[a], verdicts[a], sizes[a]
+        chances, best, odds, least = scores[first : first + count], -np.inf, 0.0, np.inf
+        for k in range(count):
+            best = max(best, chances[k])
+        for k in range(count):
+            chances[k] = math.exp(chances[k] - best)
+            odds += chances[k]
+        for k in range(count):
+            chances[k] /= odds
+        verdict.winner, verdict.rival, verdict.doubt = 0, -1, 0.0
+        for k in range(count):
+            if not chances[k] > NEGLIGIBLE:
+                continue
+            # Readings with one fit pool their chances. Among them, the likeliest names the rows.
+            loss, doubt, rival = -math.log(MATERIAL) * chances[k], 0.0, -1
+            for other in range(count):
+                if not chances[other] > NEGLIGIBLE:
+                    continue
+                error = log_error(readings, a, k, other, n)
+                if max(error, log_error(readings, a, other, k, n)) < math.log(1.0 + SAME):
+                    loss -= chances[other]
+                # The judge has weighed lesser errors. A blunder is worth a little more care.
+                loss += CARE * chances[other] * min(max(error - 2 * math.log(MATERIAL), 0.0), 1.0)
+                if error > math.log(MATERIAL):
+                    doubt += chances[other]
+                    rival = other if rival < 0 or chances[other] > chances[rival] else rival
+            if loss < least:
+                least, verdict.winner, verdict.rival, verdict.doubt = loss, k, rival, doubt
+        first += count
+
+
+@subkernel
+def fence_group(start: int, groups: NDArray, sources: Any, fence: Any, forms: NDArray) -> None:
+    """`sources` holds the forms of the lump, and of the filter's first projections."""
+    (lump, projections), q, group = sources, forms.shape[1], groups[start]
+    fence.up, fence.stops_inside, fence.kind = True, True, BALL if start == LUMP else LINE
+    fence.low, fence.high = group.low, group.high
+    for j in range(q):
+        forms[0, j], forms[1, j] = lump[0, j] if start == LUMP else j == group.line, lump[1, j]
+        if group.line >= q:
+            forms[0, j] = projections[PROJECTIONS[group.line - q], j]
+    if start == TWO_TIES_IN_Y:  # (y - one) (y - other) is 0
+        fence.kind, fence.low, fence.high = PRODUCT, 0.0, 0.0
+        for j in range(q):
+            forms[1, j] = forms[0, j]
+        forms[0, 0], forms[1, 0] = -groups[TIED_Y].low, -group.low
+
+
+@subkernel
+def fence_far_cells(
+    survey: Survey, kept: NDArray, fence: Any, forms: NDArray, line: NDArray
+) -> None:
+    """Where a reading drops rows that lie far past all that it keeps, let no others like them in.
+
+    Far rows whose residuals are small by chance would walk a weak coefficient to 0.
+    """
+    n, q, reach, beyond = survey.sizes, forms.shape[1], 0.0, 0
+    for j in range(1, q):
+        profile = survey.profiles[j]
+        forms[0, j], forms[1, j] = profile.median, (j < q - 1) / profile.step / profile.step
+    square_distances(survey.lines[:q], np.intp(0), forms, line[:n])
+    for i in range(n):
+        reach = max(reach, 4.0 * kept[i] * line[i])  # twice the distance
+    for i in range(n):
+        beyond += line[i] > reach
+    fence.kind, fence.low, fence.high, fence.stops_inside = BALL, 0.0, reach, False
+    fence.up = beyond > 1
+
+
+@kernel
+def adopt(
+    chosen: NDArray, plans: NDArray, study: Any, sample: Any, fits: Fits, fences: Fences
+) -> None:
+    """Give each studied problem the fit, rows and fences of its chosen reading, but no sums."""
+    (survey, starts, readings), (rows, kept, cut_in, used, projections) = study, sample
+    last = fences.facts.shape[1] - 1
+    for a in range(len(chosen)):
+        g, k, facts = survey.problems[a], chosen[a], readings.facts[a, chosen[a]]
+        start, fit = plans[facts.plan].start, fits.facts[g]
+        for number in range(last + 1):
+            fence = fences.facts[g, number]
+            fence.up = start == FILTERED and number < last and fence.low < fence.high
+        fence, forms = fences.facts[g, last], fences.forms[g, last]
+        if start < NAMED and start != FILTERED:
+            fence_group(start, starts.facts[a], (starts.lump[a], projections[g]), fence, forms)
+        elif plans[facts.plan].cutoff:
+            fence_far_cells(one_survey(survey, a), readings.kept[a, k], fence, forms, used[g])
+        for i in range(kept.shape[1]):
+            kept[g, i] = used[g, i] = 0.0
+            cut_in[g, i] = cut_in[g, i] if start == FILTERED else -1
+        for i in range(survey.sizes[a]):
+            row = survey.rows[a, i]
+            kept[g, row] = readings.kept[a, k, i]
+            cut_in[g, row] = last if cut_in[g, row] < 0 and not kept[g, row] else cut_in[g, row]
+        for j in range(fits.gram.shape[1]):
+            fits.beta[g, j] = readings.beta[a, k, j]
+            for i in range(j + 1):
+                fits.gram[g, j, i] = 0.0
+        fit.cutoff, fit.limit, fit.knee = 0.0, np.inf, facts.knee
+        fit.partial = survey.rows.shape[1] < rows[g]

@@ -1,0 +1,154 @@
+"""Each column on its own, with no law assumed: how wide its honest cells are, and how Gaussian."""
+
+import math
+from functools import cached_property
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy.special import ndtr
+
+from ..sources.memory import MemorySource, row_blocks
+from . import laws
+from .sampling import positions, sample_rows
+
+# Rows in the sample. They give a column's shares to about 0.01, a tenth of eps.
+SAMPLE_ROWS = 8192
+# A column with fewer cells off its median in the sample has too noisy a variance, or none.
+RARE_CELLS = 256
+# Cells this many times further from the median than the last on their side are gross.
+JUMP = 10.0
+# Quantiles at which a column is compared with Gaussians. More would add under 1% to a distance.
+QUANTILES = 256
+# The search for the nearest Gaussian: shifts of its mean and log sd, on ever finer grids.
+SHIFTS, ZOOMS = np.linspace(-1.0, 1.0, 7), (1.0, 0.3, 0.1, 0.03)
+
+
+class Margin:
+    """The cells of one column, in some of its rows.
+
+    Cells at the median are set aside before any is trimmed. Otherwise a rare dummy, or a column
+    that is mostly 0, would have no width.
+    """
+
+    def __init__(self, rows: NDArray, cells: NDArray, eps: float) -> None:
+        self.rows, self.cells, self.eps = rows, cells, eps
+        # A small eps that is simply wrong must not make bad rows pass for another law.
+        self.doubt = max(eps, laws.DEFAULT_EPS)
+        self.centre = laws.median(cells)
+        deviations = cells - self.centre
+        step = _typical_size(deviations[deviations != 0])
+        low, high = -_before_jump(-deviations, step), _before_jump(deviations, step)
+        self._near = (low <= deviations) & (deviations <= high)
+        self.off_centre = self._near & (deviations != 0)
+        off = deviations[self.off_centre]
+        self.two_valued = bool(len(off)) and off.min() == off.max()
+        self._step = step
+
+    def _sizes(self) -> NDArray:
+        return np.sort(np.abs(self.cells[self.off_centre] - self.centre))
+
+    @cached_property
+    def core_variance(self) -> float:
+        """A bound that a share eps of the rows cannot raise much. It is low for heavy tails."""
+        share = float(self.off_centre.mean())
+        return share and share * laws.robust_variance(self._sizes(), self.eps)
+
+    @cached_property
+    def _reach(self) -> float:
+        """An honest tail thins out as it goes, so the body ends at a jump or before a pile."""
+        sizes, reach = self._sizes(), self._step
+        # Twice the share, or a sample with a few more bad rows would start among them.
+        if (core := len(sizes) - int(2 * self.doubt * len(self.cells))) > 0:
+            reach = max(reach, sizes[core - 1])
+        while len(sizes) and reach < sizes[-1]:
+            inner, outer = np.diff(sizes.searchsorted([reach / 2, reach, 2 * reach], "right"))
+            if outer - inner > math.sqrt(2 * laws.EVIDENCE * (inner + outer)):
+                break
+            reach *= 2
+        return float(reach)
+
+    @cached_property
+    def in_body(self) -> NDArray:
+        return self._near & (np.abs(self.cells - self.centre) <= self._reach)
+
+    @cached_property
+    def body_variance(self) -> float:
+        """About the median. It follows a heavy tail, so bad rows that mimic one can raise it."""
+        return float(np.mean((self.cells[self.in_body] - self.centre) ** 2))
+
+    @cached_property
+    def misfit(self) -> float:
+        return gaussian_misfit(self.cells[self.in_body])
+
+    def exceeds(self, share: float) -> bool:
+        """Whether a Gaussian would need more than this share of bad rows to give such a body."""
+        chance = chance_misfit(int(self.in_body.sum()))
+        # Noise adds less to a large misfit, whose interval is fixed, than it makes on its own.
+        return self.misfit > max(share + chance / 2, chance)
+
+
+def read_margins(source: MemorySource, usable: NDArray, units: NDArray, eps: float) -> list[Margin]:
+    """From a sample of the usable rows. Rare cells outside it are added, so they weigh more."""
+    # A seed of its own leaves the filter's draws as they would be without this step.
+    sample = usable[sample_rows(len(usable), None, SAMPLE_ROWS, 0)]
+    columns = source.take(sample)[0].T.copy()
+    centres = np.array([laws.median(column) for column in columns])
+    rare = np.flatnonzero((columns != centres[:, None]).sum(1) < RARE_CELLS).tolist()
+    found: dict[int, list[tuple[NDArray, NDArray]]] = {j: [] for j in rare}
+    if len(rare) and len(sample) < len(usable):
+        rest = np.setdiff1d(usable, sample, assume_unique=True)
+        for block in row_blocks(len(rest), len(columns)):
+            X = source.take(rest[block])[0]
+            for j in rare:
+                off = X[:, j] != centres[j]
+                found[j].append((rest[block][off], X[off, j]))
+    margins = []
+    for j, (cells, unit) in enumerate(zip(columns, units, strict=True)):
+        rows = sample
+        if found.get(j):
+            more_rows, more_cells = map(np.concatenate, zip(*found[j], strict=True))
+            some = positions(len(more_rows), RARE_CELLS, 0)[: len(more_rows)]
+            rows, cells = np.append(rows, more_rows[some]), np.append(cells, more_cells[some])
+        cells -= unit["centre"]  # in place, so that the sample is held once
+        cells *= unit["inverse_spread"]
+        margins.append(Margin(rows, cells, eps))
+    return margins
+
+
+def _typical_size(deviations: NDArray) -> float:
+    """A code may outnumber the 1s of a dummy, but it is only one of the distinct values."""
+    sizes = np.sort(np.abs(deviations))
+    distinct = sizes[np.diff(sizes, prepend=0.0) > 0]
+    return min(each[(len(each) - 1) // 2] for each in (sizes, distinct)) if len(sizes) else 0.0
+
+
+def _before_jump(deviations: NDArray, step: float) -> float:
+    """The largest deviation that can be reached from `step` with no jump."""
+    ladder = np.append(step, np.sort(deviations[deviations > step]))
+    return float(ladder[np.append(ladder[1:] > JUMP * ladder[:-1], True).argmax()])
+
+
+def gaussian_misfit(cells: NDArray) -> float:
+    """Kuiper's distance to the nearest Gaussian: the largest error in the share of any interval.
+
+    Replacing a share eps of the rows raises it by at most eps.
+    """
+    ordered, n = np.sort(cells), len(cells)
+    if not n or ordered[0] == ordered[-1]:
+        return 1.0
+    points = ordered[np.linspace(0, n - 1, min(n, QUANTILES)).astype(np.intp)]
+    below, through = ordered.searchsorted(points) / n, ordered.searchsorted(points, "right") / n
+    mean = ordered[n // 2]
+    sd = laws.robust_scale(points - mean) or ordered.std()
+    for zoom in ZOOMS:
+        means, sds = mean + sd * zoom * SHIFTS, sd * np.exp(zoom * SHIFTS)
+        shares = ndtr((points - means[:, None, None]) / sds[:, None])
+        distances = (through - shares).max(2) + (shares - below).max(2)
+        i, j = divmod(int(distances.argmin()), len(SHIFTS))
+        mean, sd = means[i], sds[j]
+    return float(distances.min())
+
+
+def chance_misfit(n: int) -> float:
+    """Measured: 1 in 100 samples of n Gaussian cells has more, from n = 30 to 8,000."""
+    return 1.25 / math.sqrt(max(n, 1))
