@@ -185,3 +185,8 @@ def test_two_faults_in_one_table():
         return gap(fit(X, y), *honest)
 
     assert median(error) < 1
+
+
+def test_a_cut_of_rounding_error_stops_no_other_rows():
+    x = np.r_[-1.0, np.zeros(27), 2.0, 0.0]
+    assert fit(x, np.ones(30), fit_intercept=False).inliers.mean() > 0.9

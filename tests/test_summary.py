@@ -131,7 +131,8 @@ def test_wild_missing_and_weightless_rows_are_counted_rightly():
 
 def test_down_weighted_rows_are_counted():
     rng = np.random.default_rng(0)
-    X, weight = rng.normal(size=(2000, 2)), rng.uniform(10, 30, 2000)
+    # Skewed columns go to the judge, whose readings cap heavy tails.
+    X, weight = rng.lognormal(size=(2000, 2)), rng.uniform(10, 30, 2000)
     y = X.sum(1) + rng.standard_t(3, 2000)
     result = fit(X, y, sample_weight=weight)
     count = (result.inliers & (result.weights < weight * (1 - 1e-9))).sum()
