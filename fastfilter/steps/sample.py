@@ -90,10 +90,8 @@ class Sample(Kept):
         return Suspicion("", self.view.scores, _laws(self.columns.shape[1] - 2))
 
     def note(self, suspicion: Suspicion, tails: NDArray) -> None:
-        # The residuals of an exact fit are rounding, which no fence could repeat.
-        noisy = self.model.facts["noise"] > self.model.facts["floor"]
         cuts.write_fences(
-            self.progress.active & noisy, tails, self.view.forms, self.cuts, self.model.fences
+            self.progress.active, tails, self.view.forms, self.cuts, self.model.fences
         )
         if not self.cuts:
             self.first_forms = self.first_forms.copy()
