@@ -21,7 +21,7 @@ from threadpoolctl import threadpool_limits
 
 import fastfilter
 from fastfilter import fit
-from fastfilter.sources.memory import MemorySource
+from fastfilter.data.memory import MemoryRows
 
 from .benchmarks import peers
 from .benchmarks.common import best_seconds, make_problem
@@ -55,7 +55,7 @@ def watch(X, y, limit):
     watcher = threading.Thread(target=poll, daemon=True)
     watcher.start()
     with mock.patch.object(
-        MemorySource, "sweep", autospec=True, side_effect=MemorySource.sweep
+        MemoryRows, "sweep", autospec=True, side_effect=MemoryRows.sweep
     ) as sweep:
         start = time.perf_counter()
         result = fit(X, y)

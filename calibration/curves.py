@@ -7,8 +7,8 @@ from matplotlib.figure import Figure
 from numpy.typing import NDArray
 
 from calibration.harvest import Lesson
+from fastfilter.filter.judge import Judge
 from fastfilter.kernels.evidence import STATISTICS
-from fastfilter.steps.judge import Judge
 
 FILE = Path(__file__).resolve().parents[1] / "docs" / "figures" / "judge.png"
 LABELS = {

@@ -12,11 +12,11 @@ from calibration import public
 from calibration.cases import Case, draw
 from calibration.small_tables import draw_small
 from fastfilter.algorithms.auto import Search, Settings
+from fastfilter.data.rows import frozen
+from fastfilter.filter.judge import Judge
+from fastfilter.filter.readings import Study
+from fastfilter.filter.sampling import sample_rows, sample_size
 from fastfilter.kernels.verdict import MATERIAL
-from fastfilter.sources.base import frozen
-from fastfilter.steps.judge import Judge
-from fastfilter.steps.readings import Study
-from fastfilter.steps.sampling import sample_rows, sample_size
 
 # One case in this many is fitted with no intercept, and every other one of those has a column of 1.
 WITHOUT_INTERCEPT = 16

@@ -6,8 +6,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from calibration.harvest import Lesson
+from fastfilter.filter.judge import Judge
 from fastfilter.kernels.evidence import STATISTICS
-from fastfilter.steps.judge import Judge
 
 RAMPS, EPOCHS, BATCH, RATE, DECAY = 96, 12, 128, 4e-3, 0.1
 # A reading that costs this much more than the best counts 1/e as much towards being right.

@@ -4,8 +4,8 @@ from importlib import import_module
 from typing import Any
 
 from .api.regression import fit, load
+from .filter.rounds import Round
 from .results.result import Result
-from .support.rounds import Round
 
 __version__ = "0.1.0"
 

@@ -2,13 +2,13 @@
 
 import numpy as np
 
+from fastfilter.data.rows import frozen
 from fastfilter.kernels.directions import CLIP
 from fastfilter.kernels.fences import BALL, PRODUCT
 from fastfilter.kernels.settle import SAME
 from fastfilter.kernels.survey import LARGEST_GROUP
 from fastfilter.kernels.sweep import FAR_DOUBT
 from fastfilter.kernels.verdict import CARE, MATERIAL, NEGLIGIBLE
-from fastfilter.sources.base import frozen
 
 
 def batch(*tables):

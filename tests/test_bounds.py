@@ -13,15 +13,15 @@ import pytest
 import fastfilter as ff
 from fastfilter.algorithms import auto
 from fastfilter.algorithms.wide import NARROW
+from fastfilter.data.rows import frozen
 from fastfilter.datasets import ATTACKS, make_regression
+from fastfilter.filter.readings import READ_ROWS
+from fastfilter.filter.sample import LEAST_ROWS
+from fastfilter.filter.sampling import sample_size
 from fastfilter.kernels.columns import TILE_ROWS
 from fastfilter.kernels.moments import BLAS_COLUMNS
 from fastfilter.kernels.starts import PROBES, TRIALS
 from fastfilter.kernels.units import pick_pilot
-from fastfilter.sources.base import frozen
-from fastfilter.steps.readings import READ_ROWS
-from fastfilter.steps.sample import LEAST_ROWS
-from fastfilter.steps.sampling import sample_size
 
 
 def test_no_index_is_out_of_bounds(tmp_path):

@@ -6,7 +6,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 from calibration import training
 from calibration.cases import draw
 from calibration.harvest import lesson_of
-from fastfilter.steps.judge import Judge, fitted
+from fastfilter.filter.judge import Judge, fitted
 
 
 def lessons(count):

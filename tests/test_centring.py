@@ -5,11 +5,11 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy.stats import norm
 
+from fastfilter.filter import centre, pursuit
+from fastfilter.filter.balance import Gap, trim
+from fastfilter.filter.roughness import ALONE, JOINT, OF_T, Roughness
+from fastfilter.filter.streamed import Streamed
 from fastfilter.kernels.histogram import BINS, REACH, count_cells, look_up
-from fastfilter.steps import centre, pursuit
-from fastfilter.steps.balance import Gap, trim
-from fastfilter.steps.roughness import ALONE, JOINT, OF_T, Roughness
-from fastfilter.steps.streamed import Streamed
 
 
 @pytest.fixture

@@ -13,7 +13,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 
 from fastfilter import fit, load
 from fastfilter.datasets import make_regression
-from fastfilter.steps.sampling import sample_size
+from fastfilter.filter.sampling import sample_size
 
 dask = pytest.importorskip("dask")
 da = pytest.importorskip("dask.array")
@@ -208,12 +208,12 @@ def test_only_a_sample_and_sums_reach_the_client(client, monkeypatch, capsys):
 
 
 def test_a_worker_killed_in_mid_fit_changes_nothing(client, data, tmp_path, monkeypatch):
-    from fastfilter.sources.chunked import ChunkedSource
+    from fastfilter.data.chunked import ChunkedRows
 
     table = pd.DataFrame(data[0], columns=NAMES).assign(y=data[1])
     dd.from_pandas(table, npartitions=8).to_parquet(tmp_path)
     frame = dd.read_parquet(tmp_path)
-    workers, killed, sweep = client.run(os.getpid), [], ChunkedSource.sweep
+    workers, killed, sweep = client.run(os.getpid), [], ChunkedRows.sweep
 
     def sweep_then_kill(source, *args):
         total = sweep(source, *args)
@@ -223,7 +223,7 @@ def test_a_worker_killed_in_mid_fit_changes_nothing(client, data, tmp_path, monk
             os.kill(killed[0], getattr(signal, "SIGKILL", signal.SIGTERM))
         return total
 
-    monkeypatch.setattr(ChunkedSource, "sweep", sweep_then_kill)
+    monkeypatch.setattr(ChunkedRows, "sweep", sweep_then_kill)
     assert_same(fit(frame[NAMES], frame.y), fit(table[NAMES], table.y))
     assert killed
 

@@ -7,16 +7,16 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
 from fastfilter.algorithms import auto
+from fastfilter.data.memory import MemoryRows
+from fastfilter.filter.loop import run_filter
+from fastfilter.filter.model import PILOT_ROWS, Model
+from fastfilter.filter.readings import READ_ROWS
+from fastfilter.filter.sample import Sample
 from fastfilter.kernels import directions
 from fastfilter.kernels.columns import TILE_ROWS, load
 from fastfilter.kernels.directions import DISTANCE, GRADIENT, PROJECTED, RESIDUAL, RESIDUAL_TIMES_X
 from fastfilter.kernels.fences import BALL, FENCE, LEVERAGE, LINE, PRODUCT, Fences
 from fastfilter.kernels.products import STRETCH, add_dots, add_sums, apply_form, mix
-from fastfilter.sources.memory import MemorySource
-from fastfilter.steps.loop import run_filter
-from fastfilter.steps.model import PILOT_ROWS, Model
-from fastfilter.steps.readings import READ_ROWS
-from fastfilter.steps.sample import Sample
 
 
 def table(n, d, seed=0):
@@ -40,7 +40,7 @@ def model_of(X, y, fit_intercept=True):
 
 
 def refit(model, X, y, weight, used):
-    source = MemorySource(X, y, weight)
+    source = MemoryRows(X, y, weight)
     source.used = used
     model.refit_source(source)
 

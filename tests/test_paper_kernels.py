@@ -6,6 +6,9 @@ from numpy.testing import assert_allclose, assert_array_equal
 from scipy.stats import norm
 
 from fastfilter.algorithms.covariance import top_form
+from fastfilter.filter import laws
+from fastfilter.filter.eigen import top_eigenpair
+from fastfilter.filter.streamed import Streamed
 from fastfilter.kernels.state import FIT, Progress
 from fastfilter.kernels.tails import (
     END_SHARE,
@@ -16,9 +19,6 @@ from fastfilter.kernels.tails import (
     cut_tails,
     search_tails,
 )
-from fastfilter.steps import laws
-from fastfilter.steps.eigen import top_eigenpair
-from fastfilter.steps.streamed import Streamed
 
 
 def lifted(kept, X):

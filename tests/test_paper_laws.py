@@ -9,7 +9,7 @@ from scipy import sparse
 from asv_benchmarks.paper import attacks
 from fastfilter import FilterCovariance, fit, robust_covariance, robust_mean
 from fastfilter.algorithms import fallback
-from fastfilter.steps.margins import chance_misfit, gaussian_misfit
+from fastfilter.filter.margins import chance_misfit, gaussian_misfit
 
 pytestmark = pytest.mark.filterwarnings("error")
 

@@ -8,12 +8,12 @@ from numpy.testing import assert_allclose, assert_array_equal
 from scipy import stats
 
 from fastfilter.algorithms import auto
+from fastfilter.filter import readings
+from fastfilter.filter.readings import READ_ROWS, Study
 from fastfilter.kernels import starts, summaries, survey
 from fastfilter.kernels.evidence import STATISTICS
 from fastfilter.kernels.settle import PLAN
 from fastfilter.kernels.statistics import LEAST
-from fastfilter.steps import readings
-from fastfilter.steps.readings import READ_ROWS, Study
 
 # Each start, the damage that it should see, and how many honest rows may go for each bad one.
 NAMED = {

@@ -9,9 +9,9 @@ from numpy.testing import assert_allclose, assert_array_equal
 from scipy import sparse
 
 from fastfilter import fit, fit_groups
+from fastfilter.data import memory
+from fastfilter.data.memory import MemoryRows
 from fastfilter.datasets import ATTACKS, make_regression
-from fastfilter.sources import memory
-from fastfilter.sources.memory import MemorySource
 
 MOST_PASSES = 12
 
@@ -79,7 +79,7 @@ def test_passes_are_few(attack, tails):
     problem = make_regression(60_000, 8, eps=0.2, attack=attack, noise=tails, covariates=tails)
     X = np.column_stack([problem.X, problem.X[:, 0]])  # an aliased column costs more passes
     with mock.patch.object(
-        MemorySource, "sweep", autospec=True, side_effect=MemorySource.sweep
+        MemoryRows, "sweep", autospec=True, side_effect=MemoryRows.sweep
     ) as sweep:
         fit(X, problem.y)
     assert 0 < sweep.call_count <= MOST_PASSES

@@ -7,8 +7,8 @@ from concurrent.futures import CancelledError, ThreadPoolExecutor
 import pytest
 from threadpoolctl import OpenBLASController, threadpool_info, threadpool_limits
 
-from fastfilter.support import threads
-from fastfilter.support.threads import parallel_map, serial_blas
+from fastfilter.runtime import threads
+from fastfilter.runtime.threads import parallel_map, serial_blas
 
 # Only a broken pool waits this long.
 PATIENCE = 30

@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 import fastfilter
 from fastfilter.algorithms.covariance import top_form
 from fastfilter.datasets import Problem, make_sq_hard
-from fastfilter.steps.streamed import Streamed
+from fastfilter.filter.streamed import Streamed
 
 from . import aimed, attacks, rivals
 

@@ -5,10 +5,10 @@ from typing import Any
 import numpy as np
 
 from ..api.regression import fit
-from ..inputs import design, frames, records, validation
-from ..inputs.reading import Inputs, in_memory, origin, read_vector
-from ..inputs.schema import Recipe, Schema
-from ..inputs.terms import Parsed, parse, quote_names
+from ..data import design, frames, records, validation
+from ..data.reading import Inputs, in_memory, origin, read_vector
+from ..data.schema import Recipe, Schema
+from ..data.terms import Parsed, parse, quote_names
 from ..results.result import Result
 
 

@@ -11,8 +11,8 @@ from sklearn.metrics import make_scorer, r2_score
 from sklearn.utils.validation import check_is_fitted, column_or_1d, validate_data
 
 from ..api.regression import fit
-from ..inputs import validation
-from ..inputs.reading import complete_rows, read_vector
+from ..data import validation
+from ..data.reading import complete_rows, read_vector
 
 # The scorer ignores this share of the rows: as many as the default fit survives.
 TRIMMED = 0.4

@@ -10,12 +10,12 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from ..sources.base import Source
-from ..steps import judge
-from ..steps.loop import run_filter
-from ..steps.model import Model
-from ..steps.readings import Study
-from ..steps.sample import MAX_ROUNDS, Sample
+from ..data.rows import Rows
+from ..filter import judge
+from ..filter.loop import run_filter
+from ..filter.model import Model
+from ..filter.readings import Study
+from ..filter.sample import MAX_ROUNDS, Sample
 
 # Gaussian noise passes this many sd once in 2,000 rows, which costs 0.7% of the efficiency.
 CUTOFF = 3.5
@@ -109,7 +109,7 @@ class Search:
         return sample
 
 
-def confirm(model: Model, source: Source, total: float, alpha: float, afresh: bool) -> None:
+def confirm(model: Model, source: Rows, total: float, alpha: float, afresh: bool) -> None:
     """Check every row against the sample's fit, then against the fit of all that agreed."""
     if alpha:
         model.set_judging_ridge(alpha, total)

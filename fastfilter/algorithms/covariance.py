@@ -15,14 +15,14 @@ import math
 import numpy as np
 from numpy.typing import NDArray
 
-from ..steps import laws, pursuit
-from ..steps.balance import Gap
-from ..steps.centre import LEVEL, MEAN, NOISE, SD, SLOPE, central_gaussian, covariance_root
-from ..steps.complete import run_method
-from ..steps.eigen import top_eigenpair
-from ..steps.loop import Suspicion
-from ..steps.pruning import distance, extreme_cell
-from ..steps.streamed import Streamed
+from ..filter import laws, pursuit
+from ..filter.balance import Gap
+from ..filter.centre import LEVEL, MEAN, NOISE, SD, SLOPE, central_gaussian, covariance_root
+from ..filter.complete import run_method
+from ..filter.eigen import top_eigenpair
+from ..filter.loop import Suspicion
+from ..filter.pruning import distance, extreme_cell
+from ..filter.streamed import Streamed
 
 # The iteration holds about twenty d x d matrices, 0.6 GB at this width.
 MAX_COLUMNS = 2000

@@ -10,12 +10,12 @@ from collections.abc import Callable, Sequence
 
 import numpy as np
 
+from ..filter import laws
+from ..filter.complete import run_method, warn_of
+from ..filter.loop import Proposal, Suspicion
+from ..filter.margins import Margin, chance_misfit, gaussian_misfit
+from ..filter.streamed import Streamed
 from ..kernels.tails import HONEST_PART
-from ..steps import laws
-from ..steps.complete import run_method, warn_of
-from ..steps.loop import Proposal, Suspicion
-from ..steps.margins import Margin, chance_misfit, gaussian_misfit
-from ..steps.streamed import Streamed
 from . import mean
 
 # Cuts may cost a column that is not Gaussian this share of its variance, a twentieth of its sd.

@@ -5,9 +5,9 @@ from functools import partial
 import numpy as np
 from numpy.typing import NDArray
 
+from ..data.rows import Block, Rows
+from ..filter.model import Model
 from ..kernels.moments import ROUNDING
-from ..sources.base import Block, Source
-from ..steps.model import Model
 
 # Each pass after the first refines the solution by a factor of the jitter times the inflation.
 REFINEMENTS = 2
@@ -17,7 +17,7 @@ ILL_CONDITIONED = 1e8
 ALIASED = 2e-12
 
 
-def fit_all_rows(model: Model, source: Source) -> None:
+def fit_all_rows(model: Model, source: Rows) -> None:
     """Trust every row, however far out."""
     for number in range(1 + REFINEMENTS):
         model.refit_source(source, afresh=number == 0)
@@ -56,7 +56,7 @@ def _later_columns(null: NDArray) -> tuple[int, ...]:
     return tuple(sorted(found))
 
 
-def solve_aliased(model: Model, g: int, source: Source) -> tuple[int, ...]:
+def solve_aliased(model: Model, g: int, source: Rows) -> tuple[int, ...]:
     """Make fit g exact if its Gram matrix is near singular, and return the aliased columns.
 
     Of all least-squares fits it keeps the shortest in standardised columns, which does not

@@ -12,13 +12,13 @@ import math
 import numpy as np
 from numpy.typing import NDArray
 
-from ..steps import laws, pursuit
-from ..steps.balance import Gap
-from ..steps.centre import LEVEL, MEAN, central_gaussian
-from ..steps.complete import run_method
-from ..steps.loop import Suspicion
-from ..steps.pruning import distance, lengths
-from ..steps.streamed import Streamed
+from ..filter import laws, pursuit
+from ..filter.balance import Gap
+from ..filter.centre import LEVEL, MEAN, central_gaussian
+from ..filter.complete import run_method
+from ..filter.loop import Suspicion
+from ..filter.pruning import distance, lengths
+from ..filter.streamed import Streamed
 
 # The least variance that counts, relative to the largest: below it, deviations are rounding.
 LEAST_VARIANCE = 1e-24

@@ -5,22 +5,22 @@ from typing import Any
 
 import numpy as np
 
-from ..inputs.validation import MAX_COLUMNS
-from ..sources.memory import MemorySource
-from ..steps.laws import DEFAULT_EPS
-from ..steps.sampling import LARGEST_MEAN_COUNT, are_counts, sample_rows, sample_size
-from ..steps.streamed import Streamed, check_width
-from ..steps.whitening import known_whitener
+from ..data.memory import MemoryRows
+from ..data.validation import MAX_COLUMNS
+from ..filter.laws import DEFAULT_EPS
+from ..filter.sampling import LARGEST_MEAN_COUNT, are_counts, sample_rows, sample_size
+from ..filter.streamed import Streamed, check_width
+from ..filter.whitening import known_whitener
 from . import covariance as covariance_filter
 from . import fallback, residual, unknown_covariance, yx
-from .regression import Settings, Solution, finish, regress
+from .regression import Fit, Settings, finish, regress
 
 METHODS = ("auto", "residual", "yx")
 
 
 def regress_paper(
-    source: MemorySource, method: str, covariance: Any, settings: Settings, random_state: Any
-) -> Solution:
+    source: MemoryRows, method: str, covariance: Any, settings: Settings, random_state: Any
+) -> Fit:
     """Fit by `method`, and leave weight times trust in `source.used`."""
     _check_request(source, method, covariance, settings)
     n, d = source.shape
@@ -47,14 +47,14 @@ def regress_paper(
     return solution._replace(rounds=[replace(cut, rows=rows[cut.rows]) for cut in kept.rounds])
 
 
-def _mean_of_yx(kept: Streamed, fit_intercept: bool) -> Solution:
+def _mean_of_yx(kept: Streamed, fit_intercept: bool) -> Fit:
     yx.estimate(kept, fit_intercept)
     coef, intercept = kept.model.coefficients()
     scale = kept.model.scales()[0]
-    return Solution(coef[0], float(intercept[0]) if fit_intercept else 0.0, float(scale), (), [])
+    return Fit(coef[0], float(intercept[0]) if fit_intercept else 0.0, float(scale), (), [])
 
 
-def _check_request(source: MemorySource, method: str, covariance: Any, settings: Settings) -> None:
+def _check_request(source: MemoryRows, method: str, covariance: Any, settings: Settings) -> None:
     if method not in METHODS:
         raise ValueError(f"method must be one of {', '.join(map(repr, METHODS))}; got {method!r}")
     if method == "auto":

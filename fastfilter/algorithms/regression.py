@@ -5,12 +5,12 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from ..sources.base import Source, frozen
-from ..steps import history
-from ..steps.model import Model
-from ..steps.sharing import SharedGram
-from ..support.rounds import Round
-from ..support.threads import interruptibly, serial_blas
+from ..data.rows import Rows, frozen
+from ..filter import history
+from ..filter.model import Model
+from ..filter.rounds import Round
+from ..filter.sharing import SharedGram
+from ..runtime.threads import interruptibly, serial_blas
 from . import auto, least_squares
 from .auto import Settings
 
@@ -19,31 +19,31 @@ from .auto import Settings
 LONG_STEP_COLUMNS = 1000
 
 
-class Solution(NamedTuple):
+class Fit(NamedTuple):
     coef: NDArray
     intercept: float
     scale: float
     aliased: tuple[int, ...]
     rounds: list[Round]  # the cuts made in the sample
     cutoff: float = auto.CUTOFF  # of the final check, in scales
-    rival: tuple[Solution, Source] | None = None  # the source holds its weights
+    rival: tuple[Fit, Rows] | None = None  # the source holds its weights
 
 
 def regress(
-    source: Source,
+    source: Rows,
     rows: NDArray,
     total: float,
     whole: bool,
     settings: Settings,
     shared: SharedGram | None = None,
-) -> Solution:
+) -> Fit:
     """Fit a source whose weights sum to `total`, searching the sample `rows`.
 
     `whole` says that the sample is the source itself, with each row as often as its weight, so
     that nothing is left to confirm. `shared` is for rows in memory that other targets fit too.
     """
 
-    def run() -> Solution:
+    def run() -> Fit:
         if settings.eps == 0:
             return _least_squares(source, rows, settings)
         return _filter(source, rows, total, whole, settings, shared)
@@ -54,12 +54,12 @@ def regress(
         return run()
 
 
-def _take(source: Source, rows: NDArray) -> tuple[NDArray, NDArray, NDArray]:
+def _take(source: Rows, rows: NDArray) -> tuple[NDArray, NDArray, NDArray]:
     X, y = source.take(rows)
     return frozen(X[None]), frozen(y[None]), np.array([len(rows)])
 
 
-def _least_squares(source: Source, rows: NDArray, settings: Settings) -> Solution:
+def _least_squares(source: Rows, rows: NDArray, settings: Settings) -> Fit:
     model = Model(*_take(source, rows), settings.fit_intercept)
     model.trust_wild_cells()
     model.set_ridge(settings.alpha)
@@ -69,13 +69,13 @@ def _least_squares(source: Source, rows: NDArray, settings: Settings) -> Solutio
 
 
 def _filter(
-    source: Source,
+    source: Rows,
     rows: NDArray,
     total: float,
     whole: bool,
     settings: Settings,
     shared: SharedGram | None,
-) -> Solution:
+) -> Fit:
     scaled = settings._replace(alpha=settings.alpha * len(rows) / total)
     search = auto.Search(*_take(source, rows), scaled, final=whole)
     samples = {"winner": search.sample}
@@ -91,7 +91,7 @@ def _filter(
     ]
     del search, samples  # their arrays are large beside one block
 
-    def confirmed(model: Model, used: NDArray, rounds: list[Round], source: Source) -> Solution:
+    def confirmed(model: Model, used: NDArray, rounds: list[Round], source: Rows) -> Fit:
         if whole:
             source.used = np.bincount(rows, used, source.shape[0])
         else:
@@ -108,10 +108,10 @@ def _filter(
     return solution._replace(rival=(confirmed(*fits[1], other), other))
 
 
-def finish(model: Model, g: int, source: Source, rounds: list[Round]) -> Solution:
+def finish(model: Model, g: int, source: Rows, rounds: list[Round]) -> Fit:
     """Fit g of a batch in the user's units. `source` holds its rows."""
     aliased = least_squares.solve_aliased(model, g, source)
     coef, intercept = model.coefficients(slice(g, g + 1))
     noise, limit = float(model.facts["noise"][g]), float(model.facts["limit"][g])
     cutoff = limit / noise if noise and limit < np.inf else auto.CUTOFF
-    return Solution(coef[0], float(intercept[0]), float(model.scales()[g]), aliased, rounds, cutoff)
+    return Fit(coef[0], float(intercept[0]), float(model.scales()[g]), aliased, rounds, cutoff)

@@ -13,13 +13,13 @@ import math
 import numpy as np
 from numpy.typing import NDArray
 
-from ..steps import laws, pursuit
-from ..steps.balance import Gap
-from ..steps.centre import LEVEL, MEAN, NOISE, SD, SLOPE, central_gaussian
-from ..steps.complete import run_method
-from ..steps.loop import Suspicion
-from ..steps.pruning import distance, gaussian_tail
-from ..steps.streamed import Streamed
+from ..filter import laws, pursuit
+from ..filter.balance import Gap
+from ..filter.centre import LEVEL, MEAN, NOISE, SD, SLOPE, central_gaussian
+from ..filter.complete import run_method
+from ..filter.loop import Suspicion
+from ..filter.pruning import distance, gaussian_tail
+from ..filter.streamed import Streamed
 from . import mean
 
 # A residual is large this many scales past sqrt(2 log(1/eps)). The margin leaves out under

@@ -3,8 +3,8 @@
 Estimate the covariance robustly from x alone, whiten by it, and run the main algorithm.
 """
 
-from ..steps.complete import run_method
-from ..steps.streamed import Streamed
+from ..filter.complete import run_method
+from ..filter.streamed import Streamed
 from . import covariance, residual
 
 

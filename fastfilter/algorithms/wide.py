@@ -6,11 +6,11 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from ..sources.base import Source
-from ..sources.memory import MemorySource, dense
-from ..steps.model import NotFiniteError
-from ..support.threads import interruptibly
-from .regression import Settings, Solution, regress
+from ..data.memory import MemoryRows, dense
+from ..data.rows import Rows
+from ..filter.model import NotFiniteError
+from ..runtime.threads import interruptibly
+from .regression import Fit, Settings, regress
 
 # Up to this many columns a d x d matrix is cheap, and the columns keep their own meaning.
 NARROW = 1000
@@ -25,8 +25,8 @@ def is_wide(n: int, d: int) -> bool:
 
 
 def regress_in_row_space(
-    source: MemorySource, rows: NDArray, total: float, whole: bool, settings: Settings
-) -> Solution:
+    source: MemoryRows, rows: NDArray, total: float, whole: bool, settings: Settings
+) -> Fit:
     """`regress` with ridge, whose coefficients are a mix of the rows: n columns say it all."""
     X, centre = source.X[:].astype(np.float64, copy=False), np.zeros(source.shape[1])
     if settings.fit_intercept and isinstance(X, np.ndarray):
@@ -43,7 +43,7 @@ def regress_in_row_space(
     live = values >= len(values) * np.finfo(float).eps * values[-1]
     root, vectors = np.sqrt(values[live]).clip(min=1e-150), vectors[:, live]
     columns = np.hstack([dense(X[:, own]), length * vectors * root])
-    rotated = MemorySource(columns, source.y, source.weight)
+    rotated = MemoryRows(columns, source.y, source.weight)
     solution = regress(rotated, rows, total, whole, settings)
 
     def back(direction: NDArray) -> NDArray:
@@ -52,14 +52,14 @@ def regress_in_row_space(
         full[mixed] = rest.T @ (vectors / length @ (direction[len(own) :] / root))
         return full
 
-    def restored(solution: Solution, rotated: Source, source: Source) -> Solution:
+    def restored(solution: Fit, rotated: Rows, source: Rows) -> Fit:
         source.used, coef, rival = rotated.used, back(solution.coef), solution.rival
         rounds = [replace(cut, direction=back(cut.direction)) for cut in solution.rounds]
         if rival:
             other = source.unused()
             rival = restored(*rival, other), other
         intercept = float(solution.intercept - centre @ coef)
-        return Solution(coef, intercept, solution.scale, (), rounds, solution.cutoff, rival)
+        return Fit(coef, intercept, solution.scale, (), rounds, solution.cutoff, rival)
 
     return restored(solution, rotated, source)
 

@@ -10,11 +10,11 @@ import math
 import numpy as np
 from numpy.typing import NDArray
 
-from ..steps import laws
-from ..steps.complete import run_method
-from ..steps.loop import Suspicion
-from ..steps.pruning import distance, gaussian_tail
-from ..steps.streamed import Streamed
+from ..filter import laws
+from ..filter.complete import run_method
+from ..filter.loop import Suspicion
+from ..filter.pruning import distance, gaussian_tail
+from ..filter.streamed import Streamed
 from . import mean
 
 # Along beta, y z is a square, whose variance is three times as noisy as a product's.

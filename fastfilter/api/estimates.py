@@ -9,14 +9,14 @@ from numpy.typing import NDArray
 from ..algorithms import covariance as covariance_filter
 from ..algorithms import fallback
 from ..algorithms import mean as mean_filter
-from ..inputs import validation
-from ..inputs.reading import read_matrix
+from ..data import validation
+from ..data.reading import read_matrix
+from ..filter.laws import DEFAULT_EPS
+from ..filter.model import NotFiniteError
+from ..filter.rounds import Frozen, Round
+from ..filter.streamed import Streamed, check_width
+from ..filter.whitening import known_whitener
 from ..kernels.units import WILD_SPREADS
-from ..steps.laws import DEFAULT_EPS
-from ..steps.model import NotFiniteError
-from ..steps.streamed import Streamed, check_width
-from ..steps.whitening import known_whitener
-from ..support.rounds import Frozen, Round
 
 
 @dataclass(frozen=True, eq=False, repr=False)

@@ -5,16 +5,16 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from ..data import grouping, validation
+from ..data.options import Options, read_options
+from ..data.reading import complete_rows, empty_columns, origin, read_matrix, read_vector
+from ..data.schema import Schema
+from ..data.validation import FRAME_LIBRARIES, library_of
+from ..data.views import Columns
 from ..fits.many.batches import STATUSES, fit_all
 from ..fits.many.problems import Problems
 from ..fits.many.result import GroupResult
-from ..inputs import grouping, validation
-from ..inputs.options import Options, read_options
-from ..inputs.reading import complete_rows, empty_columns, origin, read_matrix, read_vector
-from ..inputs.schema import Schema
-from ..inputs.validation import FRAME_LIBRARIES, library_of
-from ..sources.views import Columns
-from ..support.progress import reporting
+from ..runtime.progress import reporting
 
 
 def fit_groups(
@@ -70,7 +70,7 @@ def fit_targets(
     X, names = read_matrix(X, drop)
     validation.check_shape(*X.shape)
     if library_of(Y) in FRAME_LIBRARIES:
-        from ..inputs import frames
+        from ..data import frames
 
         Y, targets = frames.to_matrix(Y, "y")
         Y = np.asarray(Y)

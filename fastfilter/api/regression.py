@@ -5,16 +5,16 @@ from typing import Any
 
 import numpy as np
 
+from ..data import validation
+from ..data.options import read_options
+from ..data.reading import Inputs, read
+from ..data.schema import Schema
+from ..data.validation import library_of
 from ..fits.single import fit_inputs
-from ..inputs import validation
-from ..inputs.options import read_options
-from ..inputs.reading import Inputs, read
-from ..inputs.schema import Schema
-from ..inputs.validation import library_of
 from ..results.evidence import AllFindings, Evidence
 from ..results.result import Result
-from ..support.extras import require
-from ..support.progress import reporting
+from ..runtime.extras import require
+from ..runtime.progress import reporting
 
 
 def fit(

@@ -9,19 +9,19 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ..algorithms import wide
-from ..algorithms.regression import Settings, Solution, regress
-from ..inputs import validation
-from ..inputs.options import Options
-from ..inputs.reading import Inputs, spread_out
-from ..inputs.schema import NO_NAMES, Schema
+from ..algorithms.regression import Fit, Settings, regress
+from ..data import validation
+from ..data.memory import MemoryRows, unit_weights
+from ..data.options import Options
+from ..data.reading import Inputs, spread_out
+from ..data.schema import NO_NAMES, Schema
+from ..filter.model import NotFiniteError
+from ..filter.rounds import Round
+from ..filter.sampling import are_counts, sample_rows, sample_size, weight_unit
+from ..filter.sharing import SharedGram
 from ..results.evidence import NO_EVIDENCE, Evidence, LiveEvidence
 from ..results.fitted import Fitted
 from ..results.result import NO_ROWS, Result
-from ..sources.memory import MemorySource, unit_weights
-from ..steps.model import NotFiniteError
-from ..steps.sampling import are_counts, sample_rows, sample_size, weight_unit
-from ..steps.sharing import SharedGram
-from ..support.rounds import Round
 
 
 def fit_inputs(given: Inputs, options: Options, shared: SharedGram | None = None) -> Result:
@@ -35,7 +35,7 @@ def fit_inputs(given: Inputs, options: Options, shared: SharedGram | None = None
         unit = weight_unit(weight)
         weight = weight / unit
         total, present = float(weight.sum()), int(np.count_nonzero(weight))
-    source = MemorySource(X, y, weight)
+    source = MemoryRows(X, y, weight)
     settings = Settings(eps, fit_intercept, alpha / unit)
     try:
         # Overflow is caught below, as a result that is not finite.
@@ -63,7 +63,7 @@ def fit_inputs(given: Inputs, options: Options, shared: SharedGram | None = None
         validation.refuse_not_finite(X, y, names)
     schema = given.schema.with_settings(settings.fit_intercept, alpha, method, missing)
 
-    def result_of(solution: Solution, used: NDArray, inliers: NDArray) -> Result:
+    def result_of(solution: Fit, used: NDArray, inliers: NDArray) -> Result:
         fitted = Fitted(X, y, weight, used, inliers, *solution[:3], settings.alpha)
         evidence = LiveEvidence(fitted, schema, len(solution.aliased), eps != 0, given.index)
         weights = used if unit == 1 else used * unit
@@ -77,8 +77,8 @@ def fit_inputs(given: Inputs, options: Options, shared: SharedGram | None = None
 
 
 def _interpolate(
-    source: MemorySource, eps: float | None, fit_intercept: bool, names: Sequence[str] | None = None
-) -> Solution:
+    source: MemoryRows, eps: float | None, fit_intercept: bool, names: Sequence[str] | None = None
+) -> Fit:
     validation.check_finite(source.X, "X", names)
     validation.check_finite(source.y, "y")
     rows = source.weight.nonzero()[0]
@@ -91,11 +91,11 @@ def _interpolate(
         )
     source.used[:] = source.weight
     coef, intercept = wide.shortest_fit(*source.take(rows), source.weight[rows], fit_intercept)
-    return Solution(coef, intercept, 0.0, (), [])
+    return Fit(coef, intercept, 0.0, (), [])
 
 
 def build_result(
-    solution: Solution,
+    solution: Fit,
     inliers: NDArray,
     weights: NDArray,
     schema: Schema = NO_NAMES,

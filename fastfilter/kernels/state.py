@@ -2,6 +2,9 @@
 
 A standardised row is [1, x, y], each cell less its column's centre and over its spread. It has q
 cells, of which the first p = q - 1 are the design.
+
+Every type that a kernel takes is defined in this folder. The disk cache names types by their
+module, and is renewed only when this folder changes.
 """
 
 from typing import Any, NamedTuple
@@ -43,6 +46,15 @@ FIT = record(
     partial=bool,  # more rows are about to sharpen the fit, so its doubt excuses no far row yet
     knee=float,  # past this residual, a row's pull stops growing
 )
+
+
+class Block(NamedTuple):
+    """Dense float64 rows in the user's units."""
+
+    X: NDArray  # (rows, d), read-only
+    y: NDArray  # (rows,), read-only
+    weight: NDArray  # (rows,), read-only: the user's, and 0 for padding
+    used: NDArray  # (rows,): weight times trust; starts at 0, and a pass may rewrite it
 
 
 class Fits(NamedTuple):

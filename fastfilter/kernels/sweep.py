@@ -1,7 +1,5 @@
 """One pass over a block of rows: judge each against the fit, and update the moments."""
 
-from typing import Any
-
 import numpy as np
 from numpy.typing import NDArray
 
@@ -11,7 +9,7 @@ from .fences import LEVERAGE, Fences, apply_fence
 from .jit import kernel, subkernel
 from .moments import JITTER, update_gram
 from .products import add_sums, apply_form
-from .state import Fits, Scratch, one_fit
+from .state import Block, Fits, Scratch, one_fit
 
 # Leverage past 1 counts by this factor. A group of far rows shares one error of the fit, and with
 # more room it would walk a weak coefficient to 0.
@@ -113,7 +111,7 @@ def clear_sums(fit: Fits) -> None:
 
 @kernel
 def sweep(
-    block: Any, active: NDArray, fits: Fits, fences: Fences, tiles: NDArray, scratch: Scratch
+    block: Block, active: NDArray, fits: Fits, fences: Fences, tiles: NDArray, scratch: Scratch
 ) -> None:
     """Set the block's `used` to weight times trust, add that change to `gram`, and write the sums.
 

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..inputs.schema import NO_NAMES, Schema
+from ..data.schema import NO_NAMES, Schema
 from .bend import Bend, find_bend
 from .causes import MOST_CAUSES, Cause, count_causes
 from .fitted import Fold, Line

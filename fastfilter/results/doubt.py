@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from ..inputs.validation import is_dask
+from ..data.validation import is_dask
 
 # Enough rows to start looking at.
 NAMED_ROWS = 5

@@ -12,13 +12,13 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ..algorithms.regression import Settings, regress
-from ..inputs.schema import Schema
-from ..inputs.validation import MAX_COLUMNS
-from ..sources.base import Block, Source
-from ..sources.memory import MemorySource, dense
-from ..steps.model import NotFiniteError
-from ..steps.sampling import sample_rows, sample_size
-from ..support.threads import serial_blas
+from ..data.memory import MemoryRows, dense
+from ..data.rows import Block, Rows
+from ..data.schema import Schema
+from ..data.validation import MAX_COLUMNS
+from ..filter.model import NotFiniteError
+from ..filter.sampling import sample_rows, sample_size
+from ..runtime.threads import serial_blas
 from .account import Account, take_account
 from .fitted import Fitted
 from .inference import Inference, infer
@@ -78,7 +78,7 @@ def _leaves_rows_out(block: Block) -> bool:
     return np.count_nonzero(block.used) != np.count_nonzero(block.weight)
 
 
-def least_squares(source: Source, rows: NDArray, total: float, settings: Settings) -> NDArray:
+def least_squares(source: Rows, rows: NDArray, total: float, settings: Settings) -> NDArray:
     """The intercept and slopes with every row trusted, or NaN if a cell is too large for that."""
     try:
         solution = regress(source, rows, total, False, settings._replace(eps=0.0))
@@ -182,7 +182,7 @@ class LiveEvidence(Evidence):
         (X, y, weight, *_), (n, d) = self._fitted, self._shape
         settings = Settings(0.0, self._schema.fit_intercept, self._fitted.alpha)
         rows = sample_rows(n, weight, sample_size(d), 0)
-        return least_squares(MemorySource(X, y, weight), rows, float(weight.sum()), settings)
+        return least_squares(MemoryRows(X, y, weight), rows, float(weight.sum()), settings)
 
     def _infer(self) -> Inference | str:
         fitted, schema, d = self._fitted, self._schema, len(self._fitted.coef)

@@ -9,9 +9,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ..algorithms.auto import CUTOFF
-from ..sources.memory import dense, row_blocks
-from ..steps.sampling import are_counts
-from ..support.threads import parallel_map
+from ..data.memory import dense, row_blocks
+from ..filter.sampling import are_counts
+from ..runtime.threads import parallel_map
 
 # No method drops a row for a residual below this many scales.
 LEAST_CUTOFF = 2.0

@@ -11,8 +11,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ..algorithms import auto
-from ..inputs.schema import Variable
-from ..sources.memory import dense, row_blocks
+from ..data.memory import dense, row_blocks
+from ..data.schema import Variable
 from .fitted import Fitted, Piece, add, centre_and_spread, find_cutoff
 
 FAULTS = ("y", "X", "group")

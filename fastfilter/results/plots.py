@@ -6,8 +6,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from ..support.extras import require
-from ..support.rounds import Round
+from ..filter.rounds import Round
+from ..runtime.extras import require
 from .outliers import FAULTS, Diagnostics
 
 plt = require("matplotlib.pyplot", "plot")

@@ -7,12 +7,12 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from ..inputs import records
-from ..inputs.reading import read_matrix
-from ..inputs.schema import Schema
-from ..inputs.validation import check_finite, library_of
-from ..sources.memory import dense, readable, row_blocks
-from ..support.threads import parallel_map
+from ..data import records
+from ..data.memory import dense, readable, row_blocks
+from ..data.reading import read_matrix
+from ..data.schema import Schema
+from ..data.validation import check_finite, library_of
+from ..runtime.threads import parallel_map
 from .inference import Inference, fitted_errors, interval
 
 
@@ -20,7 +20,7 @@ def read_rows(X: Any, schema: Schema, d: int) -> Any:
     """A matrix of d columns. One number is one row, and so are d numbers if d is not 1."""
     allow_missing = schema.missing == "drop"
     if schema.recipe:
-        from ..inputs.design import encode
+        from ..data.design import encode
 
         X = records.unpack_row(X, [each.name for each in schema.variables])
         rows = encode(schema.recipe, X, allow_missing)

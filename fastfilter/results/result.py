@@ -8,10 +8,10 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from ..inputs.reading import spread_out
-from ..inputs.schema import NO_NAMES, Labels, Schema, listing
-from ..inputs.validation import check_choice, check_level, is_dask
-from ..support.rounds import Frozen, Round
+from ..data.reading import spread_out
+from ..data.schema import NO_NAMES, Labels, Schema, listing
+from ..data.validation import check_choice, check_level, is_dask
+from ..filter.rounds import Frozen, Round
 from . import inference, outliers, prediction
 from .doubt import Disputed, Doubt, find_disputed
 from .evidence import NO_EVIDENCE, Evidence

@@ -15,8 +15,8 @@ from zipfile import ZIP_STORED, BadZipFile, ZipFile
 import numpy as np
 from numpy.typing import NDArray
 
-from ..inputs.schema import Labels, Recipe, Schema, Variable
-from ..support.rounds import Round
+from ..data.schema import Labels, Recipe, Schema, Variable
+from ..filter.rounds import Round
 from .account import Account
 from .bend import Bend
 from .causes import Cause

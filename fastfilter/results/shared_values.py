@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from ..inputs.schema import Schema
+from ..data.schema import Schema
 from .fitted import LEAST_CUTOFF, Piece
 from .samples import Headcount
 

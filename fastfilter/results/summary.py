@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from ..inputs.schema import Schema
+from ..data.schema import Schema
 from . import inference
 from .doubt import Doubt
 from .inference import Inference

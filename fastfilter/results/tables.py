@@ -9,8 +9,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from ..inputs.schema import Labels, plain
-from ..inputs.validation import FRAME_LIBRARIES, library_of
+from ..data.schema import Labels, plain
+from ..data.validation import FRAME_LIBRARIES, library_of
 
 # Types of labels that pandas is told when it reads them back. It infers the rest from the values.
 DECLARED = ("datetime64", "timedelta64", "period", "Int", "UInt", "Float", "boolean")

@@ -4,7 +4,7 @@ import re
 from collections.abc import Sequence
 from typing import Any
 
-from ..inputs.schema import LISTED, Schema, Variable
+from ..data.schema import LISTED, Schema, Variable
 from .account import Account
 from .bend import Bend
 from .causes import Cause

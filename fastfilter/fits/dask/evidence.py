@@ -8,7 +8,9 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from ...algorithms.regression import Settings, Solution
+from ...algorithms.regression import Fit, Settings
+from ...data.chunked import ChunkedRows
+from ...data.rows import Block
 from ...results.account import Account, take_account
 from ...results.evidence import (
     CHANGED,
@@ -21,9 +23,7 @@ from ...results.evidence import (
 from ...results.fitted import Line, Piece, Survey, add, find_cutoff, in_tail, weighting_of
 from ...results.inference import Inference, infer
 from ...results.samples import Headcount, count_rows
-from ...sources.base import Block
-from ...sources.chunked import ChunkedSource
-from ...support.threads import serial_blas
+from ...runtime.threads import serial_blas
 
 # The cutoff is read off this many rows: those whose residuals are nearest to the final check's.
 NEAR_CUTOFF = 4096
@@ -76,11 +76,11 @@ class ChunkedEvidence(Evidence):
 
     def __init__(
         self,
-        source: ChunkedSource,
+        source: ChunkedRows,
         weight: Any,
         rows: NDArray,
         total: float,
-        solution: Solution,
+        solution: Fit,
         settings: Settings,
     ) -> None:
         super().__init__(AllFindings(NOT_ASKED, NO_EXPLANATIONS, NOT_ASKED, None, NOT_ASKED))

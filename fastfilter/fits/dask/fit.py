@@ -9,16 +9,16 @@ import dask.array as da
 import numpy as np
 from numpy.typing import NDArray
 
-from ...algorithms.regression import Settings, Solution, regress
-from ...inputs import validation
-from ...inputs.options import Options
-from ...inputs.reading import Inputs
-from ...inputs.schema import Schema
+from ...algorithms.regression import Fit, Settings, regress
+from ...data import validation
+from ...data.chunked import ChunkedRows
+from ...data.options import Options
+from ...data.reading import Inputs
+from ...data.rows import Block
+from ...data.schema import Schema
+from ...filter.model import NotFiniteError
+from ...filter.sampling import positions, sample_size, votes, weight_unit
 from ...results.result import Result
-from ...sources.base import Block
-from ...sources.chunked import ChunkedSource
-from ...steps.model import NotFiniteError
-from ...steps.sampling import positions, sample_size, votes, weight_unit
 from ..single import fit_inputs
 from .evidence import ChunkedEvidence
 from .parts import Census, Tally, align, is_frame, joined, read_chunk, take_census
@@ -39,7 +39,7 @@ def _describe(X: Any, y: Any) -> tuple[int, Schema]:
 
 
 def _sample_rows(n: int, weight: Any, size: int, random_state: Any) -> NDArray:
-    """As `steps.sampling.sample_rows`, for weights that stay in their chunks."""
+    """As `filter.sampling.sample_rows`, for weights that stay in their chunks."""
     if weight is None:
         return positions(n, size, random_state)
     ends = votes(weight).cumsum(0)
@@ -52,13 +52,13 @@ def _trust_all(block: Block) -> int:
     return 0
 
 
-def _interpolate(source: ChunkedSource, weight: Any, options: Options) -> Solution:
+def _interpolate(source: ChunkedRows, weight: Any, options: Options) -> Fit:
     """No more rows have weight than there are coefficients, so they can all come here."""
     rows = np.arange(source.shape[0]) if weight is None else weight.nonzero()[0].compute()
     own = None if weight is None else weight[rows].compute()
     result = fit_inputs(Inputs(*source.take(rows), own, Schema()), options)
     source.sweep(_trust_all, max)
-    return Solution(result.coef, result.intercept, result.scale, (), [])
+    return Fit(result.coef, result.intercept, result.scale, (), [])
 
 
 def fit_chunks(X: Any, y: Any, sample_weight: Any, options: Options) -> Result:
@@ -94,11 +94,11 @@ def fit_chunks(X: Any, y: Any, sample_weight: Any, options: Options) -> Result:
         total = float(weight.sum())
     live = census.sizes.nonzero()[0]
     read = partial(read_chunk, drop, unit)
-    source = ChunkedSource(read, [parts[k] for k in live], census.sizes[live], d)
+    source = ChunkedRows(read, [parts[k] for k in live], census.sizes[live], d)
     settings = Settings(eps, schema.fit_intercept, alpha / unit)
     rows = _sample_rows(n, weight, sample_size(d), random_state)
 
-    def result_of(solution: Solution, source: Any) -> Result:
+    def result_of(solution: Fit, source: Any) -> Result:
         evidence = ChunkedEvidence(source, weight, rows, total, solution, settings)
         result = build_lazy_result(solution, source, census, unit, schema, evidence)
         return replace(result, rival=result_of(*solution.rival)) if solution.rival else result

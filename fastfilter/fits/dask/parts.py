@@ -12,12 +12,12 @@ import numpy as np
 from dask.highlevelgraph import HighLevelGraph
 from numpy.typing import NDArray
 
-from ...inputs import validation
-from ...inputs.reading import complete_rows, read_matrix, read_vector
-from ...inputs.validation import library_of
-from ...sources.chunked import Chunk, persist, task
-from ...sources.views import RowSubset
-from ...support.threads import one_thread
+from ...data import validation
+from ...data.chunked import Chunk, persist, task
+from ...data.reading import complete_rows, read_matrix, read_vector
+from ...data.validation import library_of
+from ...data.views import RowSubset
+from ...runtime.threads import one_thread
 
 
 class Tally(NamedTuple):
@@ -103,7 +103,7 @@ def align(X: Any, y: Any, weight: Any) -> tuple[list[Any], list[int] | None]:
 def _read(drop: bool, part: Any) -> tuple[Any, NDArray, NDArray | None, Any, NDArray | None]:
     X, y, weight = part
     if library_of(X) == "pandas":
-        from ...inputs import frames
+        from ...data import frames
 
         frames.shared_index(X=X, y=y, sample_weight=weight)
     X, names = read_matrix(X, drop)

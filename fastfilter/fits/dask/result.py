@@ -8,13 +8,13 @@ import dask
 import numpy as np
 from numpy.typing import NDArray
 
-from ...algorithms.regression import Solution
-from ...inputs.reading import spread_out
-from ...inputs.schema import Schema
+from ...algorithms.regression import Fit
+from ...data.chunked import ChunkedRows, task
+from ...data.reading import spread_out
+from ...data.schema import Schema
+from ...filter.rounds import Round
 from ...results.evidence import Evidence
 from ...results.result import NO_ROWS, Result
-from ...sources.chunked import ChunkedSource, task
-from ...support.rounds import Round
 from ..single import build_result
 from .parts import Census, Tally, joined
 
@@ -65,8 +65,8 @@ def _verdicts(
 
 
 def build_lazy_result(
-    solution: Solution,
-    source: ChunkedSource,
+    solution: Fit,
+    source: ChunkedRows,
     census: Census,
     unit: float,
     schema: Schema,

@@ -11,12 +11,12 @@ from numpy.typing import NDArray
 from ...algorithms import auto
 from ...algorithms.least_squares import ILL_CONDITIONED
 from ...algorithms.regression import finish
-from ...sources.base import frozen
-from ...sources.memory import MemorySource, dense_rows
-from ...steps.sampling import sample_size
-from ...steps.sharing import SharedGram
-from ...support.progress import reporting, stage
-from ...support.threads import parallel_map
+from ...data.memory import MemoryRows, dense_rows
+from ...data.rows import frozen
+from ...filter.sampling import sample_size
+from ...filter.sharing import SharedGram
+from ...runtime.progress import reporting, stage
+from ...runtime.threads import parallel_map
 from .problems import Problems
 
 STATUSES = np.array(["ok", "aliased", "too few rows", "no rows", "failed"])
@@ -93,7 +93,7 @@ def _fit_batch(problems: Problems, fits: Fits, which: NDArray) -> None:
 
     model, status = state.model, np.full(len(which), OK)
     for k in (model.facts["inflation"] >= ILL_CONDITIONED).nonzero()[0].tolist():
-        source = MemorySource(X[k, : sizes[k]], y[k, : sizes[k]], np.ones(sizes[k]))
+        source = MemoryRows(X[k, : sizes[k]], y[k, : sizes[k]], np.ones(sizes[k]))
         source.used = state.used[k, : sizes[k]]
         try:
             with reporting(False):

@@ -6,12 +6,12 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from ...inputs.options import Options
-from ...inputs.reading import Inputs
-from ...inputs.schema import Schema
+from ...data.options import Options
+from ...data.reading import Inputs
+from ...data.schema import Schema
+from ...data.views import RowSubset
+from ...filter.sharing import SharedGram
 from ...results.result import Result
-from ...sources.views import RowSubset
-from ...steps.sharing import SharedGram
 from ..single import fit_inputs
 
 

@@ -9,15 +9,15 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from ...inputs import grouping, records
-from ...inputs.reading import in_memory, origin
-from ...inputs.schema import listing
-from ...inputs.validation import check_finite
+from ...data import grouping, records
+from ...data.memory import dense, row_blocks
+from ...data.reading import in_memory, origin
+from ...data.schema import listing
+from ...data.validation import check_finite
+from ...filter.rounds import Frozen
 from ...results import prediction
 from ...results.result import Result
 from ...results.tables import to_table
-from ...sources.memory import dense, row_blocks
-from ...support.rounds import Frozen
 from .problems import Problems
 
 # A fit in a batch and the same fit alone agree to about 1e-13, and to this if ill-conditioned.

@@ -5,8 +5,8 @@ from numpy.typing import NDArray
 from ..kernels import directions, starts
 from ..kernels.fences import LINE, PRODUCT
 from ..kernels.tails import HONEST_PART
-from ..support.rounds import Round
 from .readings import PLANS, Study
+from .rounds import Round
 from .sample import FENCES, Sample
 
 TESTS = {

@@ -6,12 +6,12 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from ..sources.memory import dense, readable, row_blocks
-from ..sources.views import RowSubset
-from ..support.threads import parallel_map
+from ..runtime.threads import parallel_map
 from . import records, validation
+from .memory import dense, readable, row_blocks
 from .schema import NO_NAMES, Schema
 from .validation import FRAME_LIBRARIES, is_dask, library_of
+from .views import RowSubset
 
 
 class Inputs(NamedTuple):

@@ -11,7 +11,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from ..support.rounds import Round
+from .rounds import Round
 from .streamed import Streamed
 
 # Each trim closes the gap in one direction, and opens a far smaller one across it.

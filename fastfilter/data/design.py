@@ -11,7 +11,7 @@ import narwhals as nw
 import numpy as np
 from numpy.typing import NDArray
 
-from ..support.extras import require
+from ..runtime.extras import require
 from . import frames, records
 from .expressions import evaluate
 from .reading import complete_rows, spread_out

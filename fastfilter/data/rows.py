@@ -1,24 +1,17 @@
 """The seam between the algorithms and the data."""
 
 from collections.abc import Callable
-from typing import Any, NamedTuple, Protocol
+from typing import Any, Protocol
 
 from numpy.typing import NDArray
+
+from ..kernels.state import Block
 
 # Columns that start a power of two apart would compete for the same places in the cache.
 PADDING = 8
 
 
-class Block(NamedTuple):
-    """Dense float64 rows, with a leading axis of problems."""
-
-    X: NDArray  # (problems, rows, d), read-only
-    y: NDArray  # (problems, rows), read-only
-    weight: NDArray  # (problems, rows), read-only: the user's, and 0 for padding
-    used: NDArray  # (problems, rows): weight times trust; starts at 0, and a pass may rewrite it
-
-
-class Source(Protocol):
+class Rows(Protocol):
     """Rows that can be sampled and passed over."""
 
     shape: tuple[int, int]
@@ -27,7 +20,7 @@ class Source(Protocol):
     def take(self, rows: NDArray) -> tuple[NDArray, NDArray]:
         """Dense X and y at these sorted row numbers, which may repeat."""
 
-    def unused(self) -> Source:
+    def unused(self) -> Rows:
         """The same rows, for another fit."""
 
     def resume(self, rows: NDArray, used: NDArray) -> bool:

@@ -9,9 +9,9 @@ import narwhals as nw
 import numpy as np
 from numpy.typing import NDArray
 
-from ..sources.views import Columns
 from .records import select
 from .validation import as_numbers, is_number, library_of
+from .views import Columns
 
 # From this many rows a frame is read in place. A shorter one costs less as one copy.
 UNCOPIED_ROWS = 20_000

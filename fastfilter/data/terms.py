@@ -6,7 +6,7 @@ import re
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
-from ..support.extras import require
+from ..runtime.extras import require
 from .expressions import FUNCTIONS, check
 
 formulaic = require("formulaic", "formula")

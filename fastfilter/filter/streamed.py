@@ -9,16 +9,16 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from ..data.memory import MemoryRows
+from ..data.rows import Block, frozen
 from ..kernels import forms
 from ..kernels.tails import HONEST_PART
-from ..sources.base import Block, frozen
-from ..sources.memory import MemorySource
-from ..support.rounds import Round
 from . import laws
 from .eigen import top_eigenpair
 from .loop import Kept, Suspicion
 from .margins import Margin, read_margins
 from .model import PILOT_ROWS, Model, NotFiniteError, scratch, tile
+from .rounds import Round
 from .sampling import sample_rows, sample_size
 from .whitening import NEGLIGIBLE_VARIANCE, whitener_of
 
@@ -74,7 +74,7 @@ class Streamed(Kept):
         n, d = X.shape
         self.eps, self.rng = eps, np.random.default_rng(random_state)
         self._weight = np.ones(n)
-        self.source = MemorySource(X, y, self._weight)
+        self.source = MemoryRows(X, y, self._weight)
         sample, target = self.source.take(sample_rows(n, None, sample_size(d), self.rng))
         model = Model(frozen(sample[None]), frozen(target[None]), np.array([len(target)]), True)
         super().__init__(model, self._weight[None], np.zeros(1, np.intp))
@@ -250,7 +250,7 @@ class Streamed(Kept):
         """mean(weight [1, z] [1, z]')"""
         everywhere = np.zeros(len(self._weight))
         everywhere[self.index] = weight
-        source = MemorySource(self.source.X, self.source.y, everywhere)
+        source = MemoryRows(self.source.X, self.source.y, everywhere)
         return self._moment(source, lambda block: block.weight[0])
 
     def quadratic_moment(self, M: NDArray) -> NDArray:
@@ -263,7 +263,7 @@ class Streamed(Kept):
 
         return self._moment(self.source, weigh)
 
-    def _moment(self, source: MemorySource, weigh: Callable[[Block], NDArray]) -> NDArray:
+    def _moment(self, source: MemoryRows, weigh: Callable[[Block], NDArray]) -> NDArray:
         def part(block: Block) -> NDArray:
             gram = np.zeros_like(self.model.gram[0])
             forms.weighted_gram(*self._arguments(block), weigh(block), gram)

@@ -7,9 +7,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from ..support.progress import counted
-from ..support.threads import parallel_map
-from .base import Block, frozen
+from ..runtime.progress import counted
+from ..runtime.threads import parallel_map
+from .rows import Block, frozen
 
 # Cells in a block. 4 MB of float64 outweighs a thread hand-over, and a converted copy stays small.
 BLOCK_CELLS = 1 << 19
@@ -53,7 +53,7 @@ def unit_weights(n: int) -> NDArray:
     return _ONES[:n] if n <= len(_ONES) else np.broadcast_to(1.0, n)
 
 
-class MemorySource:
+class MemoryRows:
     """One problem, converted a block at a time."""
 
     def __init__(self, X: Any, y: NDArray, weight: NDArray) -> None:
@@ -64,8 +64,8 @@ class MemorySource:
     def take(self, rows: NDArray) -> tuple[NDArray, NDArray]:
         return dense_rows(self.X, rows), self.y[rows]
 
-    def unused(self) -> MemorySource:
-        return MemorySource(self.X, self.y, self.weight)
+    def unused(self) -> MemoryRows:
+        return MemoryRows(self.X, self.y, self.weight)
 
     def resume(self, rows: NDArray, used: NDArray) -> bool:
         np.add.at(self.used, rows, used)

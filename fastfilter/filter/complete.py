@@ -4,7 +4,7 @@ import inspect
 import warnings
 from collections.abc import Callable, Sequence
 
-from ..support.threads import serial_blas
+from ..runtime.threads import serial_blas
 from .balance import Gap, trim
 from .loop import Proposal, run_filter
 from .streamed import Streamed

@@ -11,10 +11,10 @@ from dask.callbacks import Callback
 from dask.delayed import Delayed
 from numpy.typing import NDArray
 
-from ..support.progress import stage
-from ..support.threads import one_thread
-from .base import Block
-from .memory import MemorySource, dense, row_blocks
+from ..runtime.progress import stage
+from ..runtime.threads import one_thread
+from .memory import MemoryRows, dense, row_blocks
+from .rows import Block
 
 # Results that one task combines, so that no worker holds more than a few d x d matrices.
 FAN_IN = 8
@@ -89,7 +89,7 @@ def _visit(
     last: _Visit | None,
 ) -> _Visit:
     chunk = read(part)
-    source, checksum = MemorySource(*chunk), _checksum(chunk)
+    source, checksum = MemoryRows(*chunk), _checksum(chunk)
     if last is not None:
         if last.checksum not in (None, checksum):
             raise ValueError(
@@ -109,7 +109,7 @@ def _combine(combine: Callable[[Any, Any], Any], *parts: _Visit) -> _Visit:
     return _Visit(np.empty(0), None, reduce(combine, (part.result for part in parts)))
 
 
-class ChunkedSource:
+class ChunkedRows:
     """One problem in delayed parts of these sizes, none empty, which each pass reads again."""
 
     def __init__(self, read: Reader, parts: list[Any], sizes: NDArray, d: int) -> None:
@@ -139,8 +139,8 @@ class ChunkedSource:
         X, y = zip(*dask.compute(*taken), strict=True)
         return np.concatenate(X), np.concatenate(y)
 
-    def unused(self) -> ChunkedSource:
-        return ChunkedSource(self.read, self.parts, np.diff(self.starts), self.shape[1])
+    def unused(self) -> ChunkedRows:
+        return ChunkedRows(self.read, self.parts, np.diff(self.starts), self.shape[1])
 
     def resume(self, rows: NDArray, used: NDArray) -> bool:
         return False  # it would send a vector to every chunk

@@ -7,14 +7,14 @@ from typing import Self
 import numpy as np
 from numpy.typing import NDArray
 
+from ..data.rows import PADDING, Block, Rows, frozen
 from ..kernels import moments
 from ..kernels.columns import TILE_ROWS
 from ..kernels.fences import FENCE, Fences
 from ..kernels.state import FIT, UNIT, Fits, Scratch
 from ..kernels.sweep import sweep
 from ..kernels.units import WILD_MAGNITUDE, measure_units, pick_pilot
-from ..sources.base import PADDING, Block, Source, frozen
-from ..support.threads import stop_if_abandoned
+from ..runtime.threads import stop_if_abandoned
 
 # Rows that fix the units. Their medians are within a tenth of a spread, and they sort quickly.
 PILOT_ROWS = 256
@@ -149,7 +149,7 @@ class Model:
         sweep(Block(*_LOADED, weight, used), active, self.fits, fences, columns, self._scratch)
         self._solve(active)
 
-    def refit_source(self, source: Source, afresh: bool = False) -> int:
+    def refit_source(self, source: Rows, afresh: bool = False) -> int:
         """The same for one problem in many blocks, and the number of passes that it took.
 
         `afresh` forgets the rows seen before.

@@ -8,7 +8,7 @@ from typing import Any, NoReturn
 import numpy as np
 from numpy.typing import NDArray
 
-from ..sources.memory import dense, row_blocks
+from .memory import dense, row_blocks
 
 # The search holds a few d x d matrices and a sample of about 6d rows: 4 GB at this width.
 MAX_COLUMNS = 5000

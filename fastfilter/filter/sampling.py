@@ -5,7 +5,7 @@ from functools import lru_cache
 import numpy as np
 from numpy.typing import NDArray
 
-from ..sources.base import frozen
+from ..data.rows import frozen
 
 # With 2,048 rows, the tests began to miss subtle groups.
 SMALLEST_SAMPLE = 2560

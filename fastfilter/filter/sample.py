@@ -7,11 +7,11 @@ from typing import Self
 import numpy as np
 from numpy.typing import NDArray
 
+from ..data.rows import frozen
 from ..kernels import cuts, directions, shape, whiten
 from ..kernels.directions import DISTANCE, LINES, PROJECTED, RESIDUAL, RESIDUAL_TIMES_X, View
 from ..kernels.fences import FENCE, Fences
 from ..kernels.state import Progress
-from ..sources.base import frozen
 from . import laws
 from .loop import Kept, Suspicion
 from .model import Model, NotFiniteError

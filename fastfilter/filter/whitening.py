@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from ..inputs import validation
+from ..data import validation
 
 # Correlations that differ from their transposes by more are not rounding, even in float32.
 ASYMMETRY = 1e-6

@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.special import ndtr
 
-from ..sources.memory import MemorySource, row_blocks
+from ..data.memory import MemoryRows, row_blocks
 from . import laws
 from .sampling import positions, sample_rows
 
@@ -87,7 +87,7 @@ class Margin:
         return self.misfit > max(share + chance / 2, chance)
 
 
-def read_margins(source: MemorySource, usable: NDArray, units: NDArray, eps: float) -> list[Margin]:
+def read_margins(source: MemoryRows, usable: NDArray, units: NDArray, eps: float) -> list[Margin]:
     """From a sample of the usable rows. Rare cells outside it are added, so they weigh more."""
     # A seed of its own leaves the filter's draws as they would be without this step.
     sample = usable[sample_rows(len(usable), None, SAMPLE_ROWS, 0)]

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from .base import PADDING
+from .rows import PADDING
 
 
 class RowSubset:

@@ -1,1 +1,0 @@
-"""Reading what users hold, and refusing what cannot be fitted."""

@@ -1,1 +1,0 @@
-"""Where rows come from. Algorithms see a source only through `take` and `sweep`."""
