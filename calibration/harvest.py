@@ -13,9 +13,9 @@ from calibration.cases import Case, draw
 from calibration.small_tables import draw_small
 from fastfilter.algorithms.auto import Search, Settings
 from fastfilter.data.rows import frozen
+from fastfilter.data.sampling import positions, sample_size
 from fastfilter.filter.judge import Judge
 from fastfilter.filter.readings import Study
-from fastfilter.filter.sampling import sample_rows, sample_size
 from fastfilter.kernels.verdict import MATERIAL
 
 # One case in this many is fitted with no intercept, and every other one of those has a column of 1.
@@ -44,7 +44,7 @@ def study_of(X: NDArray, y: NDArray, fit_intercept: bool) -> tuple[Study, NDArra
 
     A table that looks Gaussian is read too: the next one like it may just fail that test.
     """
-    rows = sample_rows(len(y), None, sample_size(X.shape[1]), 0)
+    rows = positions(len(y), sample_size(X.shape[1]), 0)
     sample = frozen(X[rows][None]), frozen(y[rows][None]), np.array([len(rows)])
     search = Search(*sample, Settings(None, fit_intercept, 0.0))
     study = search.study or Study(search.sample, ~search.studied, 1.0)

@@ -14,10 +14,10 @@ import fastfilter as ff
 from fastfilter.algorithms import auto
 from fastfilter.algorithms.wide import NARROW
 from fastfilter.data.rows import frozen
+from fastfilter.data.sampling import sample_size
 from fastfilter.datasets import ATTACKS, make_regression
 from fastfilter.filter.readings import READ_ROWS
 from fastfilter.filter.sample import LEAST_ROWS
-from fastfilter.filter.sampling import sample_size
 from fastfilter.kernels.columns import TILE_ROWS
 from fastfilter.kernels.moments import BLAS_COLUMNS
 from fastfilter.kernels.starts import PROBES, TRIALS
@@ -69,7 +69,14 @@ def run_default():
         fit(make_regression(1101, d, eps=0.1, covariates="skewed"))
     for d in (40, NARROW + 1):
         fit(make_regression(31, d, eps=0.1), alpha=1.0)
-    fit(make_regression(301, 3, eps=0.1), sample_weight=np.arange(301) % 3)
+    problem, labels = make_regression(301, 3, eps=0.1), np.arange(301) % 7
+    for keywords in (
+        {"weight_kind": "counts"},
+        {"cluster": [labels, labels[::-1] // 2]},
+        {"lags": 2},
+    ):
+        assert fit(problem, sample_weight=np.arange(301) % 3, **keywords).stderr.all()
+        assert ff.fit_groups(problem.X, problem.y, np.arange(301) // 101, **keywords).stderr.all()
 
 
 def adopt_every_reading(tables, settings):

@@ -12,13 +12,14 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
 from fastfilter import fit, load
+from fastfilter.data.sampling import sample_size
 from fastfilter.datasets import make_regression
-from fastfilter.filter.sampling import sample_size
 
 dask = pytest.importorskip("dask")
 da = pytest.importorskip("dask.array")
 dd = pytest.importorskip("dask.dataframe")
 distributed = pytest.importorskip("distributed")
+ChunkedRows = pytest.importorskip("fastfilter.data.chunked").ChunkedRows
 
 UNEVEN = (0, 7000, 1, 0, 2999, 2000, 0)
 NAMES = ["a", "b", "c", "d"]
@@ -65,11 +66,15 @@ def test_bad_rows_in_one_chunk_are_flagged(data):
     assert "flagged=12" in repr(result)
 
 
-@pytest.mark.parametrize("factor", [1, 0.37])
-def test_weights(data, factor):
-    weight = np.random.default_rng(0).integers(0, 4, len(data[1])) * factor
-    exact = fit(*data, sample_weight=weight)
-    assert_same(fit(*chunked(*data), sample_weight=da.from_array(weight, 3333)), exact)
+@pytest.mark.parametrize("kind", ["counts", "survey", "precision"])
+def test_weights(data, kind):
+    (X, y), rng = data, np.random.default_rng(0)
+    weight = rng.integers(0, 4, len(y)) ** 3
+    if kind == "precision":
+        y = y + 30 * rng.normal(size=len(y)) / np.sqrt(weight + 0.01)
+    keywords = {"weight_kind": "counts" if kind == "counts" else "relative"}
+    lazy = fit(*chunked(X, y), sample_weight=da.from_array(weight, 3333), **keywords)
+    assert_same(lazy, fit(X, y, sample_weight=weight, **keywords))
 
 
 def test_aliased_columns(data):
@@ -208,8 +213,6 @@ def test_only_a_sample_and_sums_reach_the_client(client, monkeypatch, capsys):
 
 
 def test_a_worker_killed_in_mid_fit_changes_nothing(client, data, tmp_path, monkeypatch):
-    from fastfilter.data.chunked import ChunkedRows
-
     table = pd.DataFrame(data[0], columns=NAMES).assign(y=data[1])
     dd.from_pandas(table, npartitions=8).to_parquet(tmp_path)
     frame = dd.read_parquet(tmp_path)
@@ -248,11 +251,10 @@ def test_the_summary_is_that_in_memory(noise):
     with pytest.raises(ValueError, match="pickled before"):
         pickle.loads(pickle.dumps(result)).summary()
     assert_allclose(result.stderr, exact.stderr, rtol=1e-6)
-    assert result.summary().table == exact.summary().table
-    assert exact.summary().heading[1].startswith(result.summary().heading[1][:-1])
+    assert result.summary() == exact.summary()
     assert str(pickle.loads(pickle.dumps(result)).summary()) == str(result.summary())
     with pytest.raises(ValueError, match="every row in memory"):
-        result.outliers()
+        result.residuals.sum()
 
 
 def test_parquet_columns_pair_with_arrays(data, tmp_path):

@@ -100,7 +100,7 @@ def test_small_integers_do_not_overflow():
         ("zone ~ area", TypeError, "target 'zone'"),
         ("area + age", ValueError, "one target"),
         ("price + age ~ area", ValueError, "one target"),
-        ("price ~ 1", ValueError, "at least one predictor"),
+        ("price ~ 0", ValueError, "at least one term"),
         ("price ~ (area", ValueError, "cannot read"),
     ],
 )

@@ -58,7 +58,11 @@ def test_counts_are_repeats_and_other_weights_have_no_unit():
     X, y = line()
     counts = np.random.default_rng(0).integers(0, 4, len(y))
     repeated = fit(X.repeat(counts, 0), y.repeat(counts))
-    assert_allclose(fit(X, y, sample_weight=counts).conf_int(), repeated.conf_int(), rtol=1e-3)
+    assert_allclose(
+        fit(X, y, sample_weight=counts, weight_kind="counts").conf_int(),
+        repeated.conf_int(),
+        rtol=1e-3,
+    )
     small, large = (fit(X, y, sample_weight=(counts + 0.3) * unit) for unit in (1e-3, 1e6))
     assert_allclose(small.stderr, large.stderr)
     assert "relative" in str(small.summary())

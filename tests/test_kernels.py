@@ -7,6 +7,7 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
 from fastfilter.algorithms import auto
+from fastfilter.algorithms.regression import finish
 from fastfilter.data.memory import MemoryRows
 from fastfilter.filter.loop import run_filter
 from fastfilter.filter.model import PILOT_ROWS, Model
@@ -172,7 +173,7 @@ def test_one_step_reaches_weighted_least_squares_from_any_fit(d, alpha):
     model, used = fit_of(X, y, np.ones(300), alpha)
     weight = np.random.default_rng(1).uniform(0, 2, 300)
     refit(model, X, y, weight, used)
-    coef, intercept = model.coefficients()
+    coef, intercept, *_ = finish(model, None, [])
     assert_allclose(np.append(intercept, coef), naive.least_squares(X, y, weight, alpha), 1e-8)
 
 
@@ -250,7 +251,7 @@ def test_a_wild_row_never_enters_the_moments():
     model, used = fit_of(X, y, np.ones(100))
     assert_array_equal(used, np.arange(100) != 7)
     expected = naive.least_squares(np.delete(X, 7, 0), np.delete(y, 7), np.ones(99))
-    assert_allclose(model.coefficients()[0][0], expected[1:], 1e-8)
+    assert_allclose(finish(model, None, []).coef[0], expected[1:], 1e-8)
 
 
 @pytest.mark.parametrize(("n", "d"), [(33, 1), (401, 7)])

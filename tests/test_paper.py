@@ -249,7 +249,7 @@ def test_units_layout_and_counts_do_not_matter(method):
     for X in (np.asfortranarray(p.X), sparse.csr_array(p.X)):
         assert_allclose(regress(method, X, p.y, p.covariance).coef, coef)
     counts = np.random.default_rng(0).choice([0, 1, 2], 2000, p=[0.1, 0.8, 0.1])
-    weighted = regress(method, p.X, p.y, p.covariance, sample_weight=counts)
+    weighted = regress(method, p.X, p.y, p.covariance, sample_weight=counts, weight_kind="counts")
     repeated = regress(method, p.X.repeat(counts, 0), p.y.repeat(counts), p.covariance)
     assert_allclose(weighted.coef, repeated.coef)
     assert_array_equal(weighted.weights, counts * weighted.inliers)
@@ -308,7 +308,10 @@ def test_failed_assumptions_point_to_the_default():
         ({"method": "yx"}, "needs the covariance"),
         ({"covariance": np.eye(2)}, "the default needs none"),
         ({"method": "residual", "alpha": 1.0}, "no ridge"),
-        ({"method": "residual", "sample_weight": np.linspace(1, 2, 50)}, "whole numbers"),
+        (
+            {"method": "residual", "sample_weight": np.linspace(1, 2, 50), "weight_kind": "counts"},
+            "whole numbers",
+        ),
         ({"method": "yx", "covariance": np.eye(3)}, r"shape \(2, 2\), not \(3, 3\)"),
         ({"method": "yx", "covariance": [[1, 2], [2, 1]]}, "not positive definite"),
         ({"method": "yx", "covariance": [[1, 1], [1, 1]]}, "not positive definite"),

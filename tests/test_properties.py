@@ -119,7 +119,7 @@ def test_the_filter_of_a_gaussian_table_does_not_depend_on_the_slopes(rng):
 def test_whole_weights_are_repetition(recipe, rng):
     X, y = table(recipe)
     counts = rng.integers(4, size=len(y))
-    weighted = fit(X, y, sample_weight=counts)
+    weighted = fit(X, y, sample_weight=counts, weight_kind="counts")
     repeated = fit(X.repeat(counts, axis=0), y.repeat(counts))
     assert_array_equal(weighted.inliers.repeat(counts), repeated.inliers)
     assert_allclose(parameters(weighted), parameters(repeated), rtol=1e-6, atol=1e-6)

@@ -2,7 +2,6 @@ import json
 import pickle
 import tracemalloc
 from dataclasses import replace
-from pathlib import Path
 from zipfile import ZIP_DEFLATED, ZIP_STORED, ZipFile
 
 import numpy as np
@@ -67,17 +66,6 @@ def test_an_index_survives(path, index):
     assert load(path).outliers().index.names == index.names
 
 
-def test_format_1_still_loads():
-    result = load(Path(__file__).parent / "data" / "format1.fastfilter")
-    new = {"area": [100.0], "age": [10], "zone": ["south"]}
-    assert_allclose(result.predict(new), 420.7151137)
-    assert_allclose(result.stderr[0], 15.13333422)
-    assert list(result.outliers().index[:2]) == ["h5", "h3"]
-    assert "C(zone)[T.south]" in str(result.summary())
-    assert result.summary().remarks == ()
-    assert result.rival is None
-
-
 def doubtful(n=400):
     """A result with a cause, a bend and a rival."""
     frame = houses(n)
@@ -101,34 +89,11 @@ def test_a_rival_is_kept_whole(path):
         assert other.rival.rival is None
 
 
-def test_what_is_new_in_format_1_is_under_one_optional_key(path):
-    def layout(node):
-        """The keys of the content, and the fields of its findings."""
-        parts = dict(node["content"]["pairs"])
-        return list(parts), list(dict(parts["findings"]["fields"]["pairs"]))
-
-    def header(path):
-        with np.load(path) as file:
-            return json.loads(file["fastfilter"].tobytes())
-
-    result = doubtful()
-    result.save(path)
-    new, old = header(path), header(Path(__file__).parent / "data" / "format1.fastfilter")
-    extras = new.pop("extras")
-    assert new["format"] == 1
-    assert layout(new) == layout(extras["rival"]) == layout(old)
-    assert list(extras) == ["causes", "down_weighted", "bend", "rival"]
-    assert list(extras["causes"][0]) == ["kind", "rows", "columns", "values", "variable", "span"]
-    assert list(extras["bend"]) == ["column", "share"]
-    rewrite_header(path, lambda _: json.dumps(new))
-    assert load(path).summary().table == replace(result, rival=None).summary().table
-
-
 @pytest.mark.parametrize(
-    "extras", [3, {"causes": 3}, {"causes": [{}], "bend": None}, {"rival": {}}, {"rival": None}]
+    "change", [{"findings": 3}, {"findings": {}}, {"schema": {"record": "law"}}, {"rival": {}}]
 )
-def test_damaged_extras(path, extras):
-    rewrite_header(path, lambda text: json.dumps(json.loads(text) | {"extras": extras}))
+def test_a_damaged_header(path, change):
+    rewrite_header(path, lambda text: json.dumps(json.loads(text) | change))
     with pytest.raises(ValueError, match="truncated or damaged"):
         load(path)
 
@@ -199,8 +164,8 @@ def test_a_small_file_cannot_ask_for_much_memory(path, cells, size, compression)
 
 
 def test_foreign_and_newer_files(path):
-    rewrite_header(path, lambda text: json.dumps(json.loads(text) | {"format": 2}))
-    with pytest.raises(ValueError, match=r"format 2.*upgrade"):
+    rewrite_header(path, lambda text: json.dumps(json.loads(text) | {"format": 3}))
+    with pytest.raises(ValueError, match=r"format 3.*upgrade"):
         load(path)
     with path.open("wb") as file:
         np.savez(file, coef=np.ones(3))

@@ -205,7 +205,7 @@ def test_cauchy_covariates_are_not_outliers(rng):
 def test_whole_weights_drop_and_repeat_rows(rng, n):
     problem = make_regression(n, 3, eps=0.1, random_state=rng)
     counts = rng.integers(4, size=n)
-    weighted = fit(problem.X, problem.y, sample_weight=counts)
+    weighted = fit(problem.X, problem.y, sample_weight=counts, weight_kind="counts")
     repeated = fit(problem.X.repeat(counts, axis=0), problem.y.repeat(counts))
     assert_array_equal(weighted.inliers.repeat(counts), repeated.inliers)
     assert_allclose(parameters(weighted), parameters(repeated), atol=1e-8)

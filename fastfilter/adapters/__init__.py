@@ -1,1 +1,1 @@
-"""scikit-learn estimators and formulas, as thin layers over the public calls."""
+"""scikit-learn estimators, as thin layers over the public calls."""

@@ -10,7 +10,8 @@ from sklearn.covariance import EmpiricalCovariance
 from sklearn.metrics import make_scorer, r2_score
 from sklearn.utils.validation import check_is_fitted, column_or_1d, validate_data
 
-from ..api.regression import fit
+from ..api.estimates import robust_covariance
+from ..api.fitting import fit
 from ..data import validation
 from ..data.reading import complete_rows, read_vector
 
@@ -41,6 +42,7 @@ class FilterRegressor(RegressorMixin, BaseEstimator):
         *,
         eps: float | None = None,
         fit_intercept: bool = True,
+        weight_kind: str = "relative",
         alpha: float = 0.0,
         method: str = "auto",
         covariance: Any = None,
@@ -49,6 +51,7 @@ class FilterRegressor(RegressorMixin, BaseEstimator):
     ) -> None:
         self.eps = eps
         self.fit_intercept = fit_intercept
+        self.weight_kind = weight_kind
         self.alpha = alpha
         self.method = method
         self.covariance = covariance
@@ -102,8 +105,6 @@ class FilterCovariance(EmpiricalCovariance):
         self.store_precision = store_precision
 
     def fit(self, X: Any, y: Any = None) -> Self:
-        from ..api.estimates import robust_covariance
-
         checks = {"accept_sparse": False, "ensure_min_samples": 2}
         estimate = robust_covariance(_validate(self, X, reset=True, **checks), eps=self.eps)
         self.location_, self.support_ = estimate.mean, estimate.inliers
@@ -130,8 +131,8 @@ def _known_rows(y: Any, predicted: Any, sample_weight: Any) -> tuple[NDArray, ND
     if sample_weight is not None:
         weight = read_vector(sample_weight, "sample_weight", n, allow_missing=True)[0]
     known = complete_rows(y, "y") & complete_rows(weight, "sample_weight")
-    validation.check_some_complete(known)
-    weight = validation.as_weights(np.where(known, weight, 0.0), n)
+    validation.check_weights(weight, allow_missing=True)
+    validation.check_some_left(n, known.sum(), np.count_nonzero(weight[known]))
     return y[known], predicted[known], weight[known]
 
 

@@ -5,12 +5,13 @@ from functools import partial
 import numpy as np
 from numpy.typing import NDArray
 
-from ..data.rows import Block, Rows
+from ..data.rows import Piece, Rows
 from ..filter.model import Model
 from ..kernels.moments import ROUNDING
 
 # Each pass after the first refines the solution by a factor of the jitter times the inflation.
-REFINEMENTS = 2
+# Past this inflation, one of them is not enough.
+REFINED_TWICE = 1e4
 # Past this variance inflation, refinement is too slow, and columns may be aliased.
 ILL_CONDITIONED = 1e8
 # Singular values below this share of the largest are rounding. NIST's full-rank Filip has 3e-10.
@@ -19,11 +20,12 @@ ALIASED = 2e-12
 
 def fit_all_rows(model: Model, source: Rows) -> None:
     """Trust every row, however far out."""
-    for number in range(1 + REFINEMENTS):
-        model.refit_source(source, afresh=number == 0)
+    model.refit_source(source, afresh=True)
+    for _ in range(1 + (model.facts["inflation"].max() > REFINED_TWICE)):
+        model.refit_source(source)
 
 
-def _weighted_rows(units: NDArray, block: Block) -> NDArray:
+def _weighted_rows(units: NDArray, block: Piece) -> NDArray:
     """Standardised rows [1, x, y] that are in use, each times the root of its weight."""
     use = block.used[0] > 0
     rows = np.column_stack([np.ones(use.sum()), block.X[0, use], block.y[0, use]])
@@ -33,16 +35,21 @@ def _weighted_rows(units: NDArray, block: Block) -> NDArray:
     return rows
 
 
-def _squares_along(units: NDArray, V: NDArray, block: Block) -> NDArray:
+def _squares_along(units: NDArray, V: NDArray, block: Piece) -> NDArray:
     return ((_weighted_rows(units, block)[:, :-1] @ V) ** 2).sum(0)
 
 
-def _triangle(units: NDArray, block: Block) -> NDArray:
+def _triangle(units: NDArray, block: Piece) -> NDArray:
     return np.asarray(np.linalg.qr(_weighted_rows(units, block), mode="r"))
 
 
 def _merge_triangles(left: NDArray, right: NDArray) -> NDArray:
     return np.asarray(np.linalg.qr(np.vstack([left, right]), mode="r"))
+
+
+def triangle(source: Rows, units: NDArray) -> NDArray:
+    """R of the QR factors of one problem's weighted rows [1, x, y]."""
+    return source.fold(partial(_triangle, units), _merge_triangles)
 
 
 def _later_columns(null: NDArray) -> tuple[int, ...]:
@@ -57,13 +64,11 @@ def _later_columns(null: NDArray) -> tuple[int, ...]:
 
 
 def solve_aliased(model: Model, g: int, source: Rows) -> tuple[int, ...]:
-    """Make fit g exact if its Gram matrix is near singular, and return the aliased columns.
+    """Make fit g exact though its Gram matrix is near singular, and return the aliased columns.
 
     Of all least-squares fits it keeps the shortest in standardised columns, which does not
     depend on their order. `source` holds that problem's rows.
     """
-    if model.facts["inflation"][g] < ILL_CONDITIONED:
-        return ()
     if not (model.gram[g, 0, 0] > 0 and np.isfinite(model.gram[g]).all()):
         model.beta[g] = np.nan  # every row has overflowed, which the caller reports
         return ()
@@ -83,11 +88,11 @@ def solve_aliased(model: Model, g: int, source: Rows) -> tuple[int, ...]:
     offset = np.abs(units["centre"] * units["inverse_spread"])[1:-1] * np.sqrt(gram[0, 0]) / unit
     tolerance = ALIASED * np.sqrt(values[-1]) + ROUNDING * offset.max()
     level = beta[0] + mean @ beta[1:]
-    if not units["penalty"][1:].any() and (source.sweep(along, np.add) <= tolerance**2).all():
+    if not units["penalty"][1:].any() and (source.fold(along, np.add) <= tolerance**2).all():
         solution = beta[1:] * np.where(varies, unit, 0.0)
         solution -= null @ (null.T @ solution)
     else:  # ill-conditioned rather than aliased: only QR has the digits
-        R = source.sweep(partial(_triangle, units), _merge_triangles)
+        R = triangle(source, units)
         if model.fit_intercept:
             mean, level, R = R[0, 1:-1] / R[0, 0], R[0, -1] / R[0, 0], R[1:]
         R = np.vstack([R, np.diag(np.sqrt(units["penalty"]))[1:]])

@@ -1,117 +1,96 @@
-"""One regression from start to finish: sample, filter, confirm on all rows, solve exactly."""
-
-from typing import NamedTuple
+"""The default from start to finish: sample, filter, confirm on all rows, solve exactly."""
 
 import numpy as np
 from numpy.typing import NDArray
 
-from ..data.rows import Rows, frozen
+from ..data.options import Options
+from ..data.rows import Rows
+from ..data.sampling import sample_size
 from ..filter import history
-from ..filter.model import Model
+from ..filter.model import Model, NotFiniteError
 from ..filter.rounds import Round
 from ..filter.sharing import SharedGram
+from ..kernels.units import report
 from ..runtime.threads import interruptibly, serial_blas
 from . import auto, least_squares
-from .auto import Settings
+from .fit import Basis, Fit, new_facts
 
 # BLAS threads speed up a search from this many columns. Below it they cost more than they save,
 # because they spin on after it. From here, too, one kernel call can outlast a user's patience.
 LONG_STEP_COLUMNS = 1000
 
 
-class Fit(NamedTuple):
-    coef: NDArray
-    intercept: float
-    scale: float
-    aliased: tuple[int, ...]
-    rounds: list[Round]  # the cuts made in the sample
-    cutoff: float = auto.CUTOFF  # of the final check, in scales
-    rival: tuple[Fit, Rows] | None = None  # the source holds its weights
-
-
-def regress(
-    source: Rows,
-    rows: NDArray,
-    total: float,
-    whole: bool,
-    settings: Settings,
-    shared: SharedGram | None = None,
-) -> Fit:
-    """Fit a source whose weights sum to `total`, searching the sample `rows`.
-
-    `whole` says that the sample is the source itself, with each row as often as its weight, so
-    that nothing is left to confirm. `shared` is for rows in memory that other targets fit too.
-    """
+def regress(rows: Rows, options: Options, shared: SharedGram | None = None) -> Fit:
+    """`shared` is for rows in memory that other targets fit too."""
 
     def run() -> Fit:
-        if settings.eps == 0:
-            return _least_squares(source, rows, settings)
-        return _filter(source, rows, total, whole, settings, shared)
+        if options.eps == 0:
+            return fit_least_squares(rows, options, wild_too=True)
+        return _filter(rows, options, shared)
 
-    if source.shape[1] >= LONG_STEP_COLUMNS:
+    if rows.shape[1] >= LONG_STEP_COLUMNS:
         return interruptibly(run)
     with serial_blas():
         return run()
 
 
-def _take(source: Rows, rows: NDArray) -> tuple[NDArray, NDArray, NDArray]:
-    X, y = source.take(rows)
-    return frozen(X[None]), frozen(y[None]), np.array([len(rows)])
+def _sample(rows: Rows, options: Options) -> tuple[NDArray, tuple[NDArray, NDArray, NDArray]]:
+    numbers = rows.draw(sample_size(rows.shape[1]), options.random_state)
+    X, y, _, _ = rows.take(numbers, weights=False)
+    return numbers, (X, y, np.minimum(rows.total, len(numbers)))
 
 
-def _least_squares(source: Rows, rows: NDArray, settings: Settings) -> Fit:
-    model = Model(*_take(source, rows), settings.fit_intercept)
-    model.trust_wild_cells()
-    model.set_ridge(settings.alpha)
+def fit_least_squares(rows: Rows, options: Options, wild_too: bool = False) -> Fit:
+    model = Model(*_sample(rows, options)[1], options.fit_intercept)
+    if wild_too:
+        model.trust_wild_cells()
+    model.set_ridge(options.alpha)
     model.pin_intercept()
-    least_squares.fit_all_rows(model, source)
-    return finish(model, 0, source, [])
+    least_squares.fit_all_rows(model, rows)
+    if wild_too and (model.facts["rows"] < (1 - 1e-9) * rows.total).any():
+        raise NotFiniteError  # a row was left out, because its square would overflow
+    return finish(model, rows, [])
 
 
-def _filter(
-    source: Rows,
-    rows: NDArray,
-    total: float,
-    whole: bool,
-    settings: Settings,
-    shared: SharedGram | None,
-) -> Fit:
-    scaled = settings._replace(alpha=settings.alpha * len(rows) / total)
-    search = auto.Search(*_take(source, rows), scaled, final=whole)
-    samples = {"winner": search.sample}
-    if search.decide()[0]:
+def _filter(rows: Rows, options: Options, shared: SharedGram | None) -> Fit:
+    numbers, sample = _sample(rows, options)
+    total, alpha = max(rows.total.tolist()), options.alpha
+    whole = len(numbers) == total  # each row is in the sample as often as its weight
+    settings = auto.Settings(options.eps, options.fit_intercept, alpha * len(numbers) / total)
+    search = auto.Search(*sample, settings, final=whole)
+    doubted, samples = search.decide(), {"winner": search.sample}
+    if not rows.is_batch and doubted[0]:
         samples["rival"] = search.sample.copy()
     fits = [
         (
             search.settle(sample, choice).model,
-            sample.used[0],
-            history.rounds(sample, search.study, choice, rows),
+            sample.used,
+            [] if rows.is_batch else history.rounds(sample, search.study, choice, numbers),
         )
         for choice, sample in samples.items()
     ]
-    del search, samples  # their arrays are large beside one block
+    del search, sample, samples  # their arrays are large beside one block
 
-    def confirmed(model: Model, used: NDArray, rounds: list[Round], source: Rows) -> Fit:
-        if whole:
-            source.used = np.bincount(rows, used, source.shape[0])
-        else:
-            # Where the source can resume from the sample, its Gram matrix is not summed again.
-            counted = shared is not None and shared.start(model, source, rows[used > 0])
-            resumed = counted or source.resume(rows, used)
-            auto.confirm(model, source, total, settings.alpha, afresh=not resumed)
-        return finish(model, 0, source, rounds)
+    def confirmed(model: Model, used: NDArray, rounds: list[Round], rows: Rows) -> Fit:
+        # Where the rows can resume from the sample, its Gram matrix is not summed again.
+        counted = not whole and shared and shared.start(model, rows, numbers[used[0] > 0])
+        resumed = counted or rows.resume(numbers, used, whole)
+        if not whole:
+            auto.confirm(model, rows, total, alpha, afresh=not resumed)
+        return finish(model, rows, rounds)
 
-    solution = confirmed(*fits[0], source)
-    if len(fits) == 1:
-        return solution
-    other = source.unused()
-    return solution._replace(rival=(confirmed(*fits[1], other), other))
+    fit = confirmed(*fits[0], rows)
+    fit.facts["doubted"] = doubted
+    return fit if len(fits) == 1 else fit._replace(rival=confirmed(*fits[1], rows.using(None)))
 
 
-def finish(model: Model, g: int, source: Rows, rounds: list[Round]) -> Fit:
-    """Fit g of a batch in the user's units. `source` holds its rows."""
-    aliased = least_squares.solve_aliased(model, g, source)
-    coef, intercept = model.coefficients(slice(g, g + 1))
-    noise, limit = float(model.facts["noise"][g]), float(model.facts["limit"][g])
-    cutoff = limit / noise if noise and limit < np.inf else auto.CUTOFF
-    return Fit(coef[0], float(intercept[0]), float(model.scales()[g]), aliased, rounds, cutoff)
+def finish(model: Model, rows: Rows, rounds: list[Round]) -> Fit:
+    """The fits in the user's units."""
+    aliased, inflation, facts = {}, model.facts["inflation"], new_facts(len(model.facts))
+    for g in (~(inflation < least_squares.ILL_CONDITIONED)).nonzero()[0].tolist():
+        if columns := least_squares.solve_aliased(model, g, rows.problems(slice(g, g + 1))):
+            aliased[g] = columns
+    coef, intercept, scale = np.empty(model.beta[:, 2:].shape), *np.empty((2, len(facts)))
+    report(model.fits, model.fit_intercept, (coef, intercept, scale), facts)
+    basis = Basis(model.units, model.beta, model.whitener, inflation)
+    return Fit(coef, intercept, scale, rows, facts, rounds, aliased, basis)

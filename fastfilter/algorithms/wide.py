@@ -1,16 +1,19 @@
 """Designs with no more rows than coefficients."""
 
-from dataclasses import replace
+import warnings
+from functools import partial
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from ..data.memory import MemoryRows, dense
+from ..data.options import Options
 from ..data.rows import Rows
 from ..filter.model import NotFiniteError
+from ..runtime.extras import PACKAGE
 from ..runtime.threads import interruptibly
-from .regression import Fit, Settings, regress
+from .fit import Fit, Method, new_facts, restore
 
 # Up to this many columns a d x d matrix is cheap, and the columns keep their own meaning.
 NARROW = 1000
@@ -24,14 +27,25 @@ def is_wide(n: int, d: int) -> bool:
     return d > max(n, NARROW)
 
 
-def regress_in_row_space(
-    source: MemoryRows, rows: NDArray, total: float, whole: bool, settings: Settings
-) -> Fit:
-    """`regress` with ridge, whose coefficients are a mix of the rows: n columns say it all."""
+def _back(own: NDArray, mixed: NDArray, rest: Any, mixes: NDArray, rotated: NDArray) -> NDArray:
+    full = np.empty((*rotated.shape[:-1], len(own) + len(mixed)))
+    lines = rotated.reshape(-1, rotated.shape[-1])[:, len(own) :] @ mixes.T
+    full[..., own], full[..., mixed] = rotated[..., : len(own)], lines @ rest
+    return full
+
+
+def regress_in_row_space(source: MemoryRows, options: Options, regress: Method) -> Fit:
+    """With ridge, the coefficients are a mix of the rows: n columns say it all."""
+    left_out = source.weight == 0
     X, centre = source.X[:].astype(np.float64, copy=False), np.zeros(source.shape[1])
-    if settings.fit_intercept and isinstance(X, np.ndarray):
-        centre = np.median(X[:: len(X) // CENTRE_ROWS + 1], axis=0)
+    if isinstance(X, np.ndarray):
+        if options.fit_intercept:
+            centre = np.median(X[source.draw(CENTRE_ROWS, 0)], axis=0)
         X = X - centre
+        X[left_out] = 0.0
+    elif left_out.any():
+        X = X.copy()
+        X.data[left_out.repeat(np.diff(X.indptr))] = 0.0
     own, mixed = _split_by_size(X)
     rest = X[:, mixed] if len(own) else X
     kernel = interruptibly(lambda: dense(rest @ rest.T))
@@ -43,25 +57,10 @@ def regress_in_row_space(
     live = values >= len(values) * np.finfo(float).eps * values[-1]
     root, vectors = np.sqrt(values[live]).clip(min=1e-150), vectors[:, live]
     columns = np.hstack([dense(X[:, own]), length * vectors * root])
-    rotated = MemoryRows(columns, source.y, source.weight)
-    solution = regress(rotated, rows, total, whole, settings)
-
-    def back(direction: NDArray) -> NDArray:
-        full = np.empty(len(centre))
-        full[own] = direction[: len(own)]
-        full[mixed] = rest.T @ (vectors / length @ (direction[len(own) :] / root))
-        return full
-
-    def restored(solution: Fit, rotated: Rows, source: Rows) -> Fit:
-        source.used, coef, rival = rotated.used, back(solution.coef), solution.rival
-        rounds = [replace(cut, direction=back(cut.direction)) for cut in solution.rounds]
-        if rival:
-            other = source.unused()
-            rival = restored(*rival, other), other
-        intercept = float(solution.intercept - centre @ coef)
-        return Fit(coef, intercept, solution.scale, (), rounds, solution.cutoff, rival)
-
-    return restored(solution, rotated, source)
+    rotated = source.using(None)
+    rotated.X, rotated.shape = columns, columns.shape
+    back = partial(_back, own, mixed, rest, vectors / length / root)
+    return restore(regress(rotated, options), source, back, centre)
 
 
 def _split_by_size(X: Any) -> tuple[NDArray, NDArray]:
@@ -73,7 +72,25 @@ def _split_by_size(X: Any) -> tuple[NDArray, NDArray]:
     return np.sort(order[:count]), np.sort(order[count:])
 
 
-def shortest_fit(
+def interpolate(rows: Rows, options: Options) -> Fit:
+    """For no more rows than coefficients, and no penalty. Nothing can be flagged."""
+    numbers = rows.weighted()
+    X, y, weight, _ = rows.take(numbers)
+    if not (np.isfinite(X).all() and np.isfinite(y).all()):
+        raise NotFiniteError
+    if options.eps != 0:
+        warnings.warn(
+            f"{len(numbers)} rows cannot check {rows.shape[1] + options.fit_intercept} "
+            "coefficients, so outliers cannot be told from the rest. This is the minimum-norm fit "
+            "of all rows; set alpha for a robust ridge fit.",
+            skip_file_prefixes=(PACKAGE,),
+        )
+    rows.resume(numbers, weight.copy(), whole=True)
+    coef, intercept = _shortest_fit(X[0], y[0], weight[0], options.fit_intercept)
+    return Fit(coef[None], np.array([intercept]), np.zeros(1), rows, new_facts(1), [], {})
+
+
+def _shortest_fit(
     X: NDArray, y: NDArray, weight: NDArray, fit_intercept: bool
 ) -> tuple[NDArray, float]:
     """The least-squares fit of least norm in standardised columns."""

@@ -106,7 +106,7 @@ def _read(
     X: Any, eps: float | None, covariance: Any, max_columns: int, random_state: Any
 ) -> Streamed:
     validation.check_eps(eps)
-    validation.check_random_state(random_state)
+    random_state = validation.as_seed(random_state)
     X, names = read_matrix(X, allow_missing=False)
     n, d = X.shape
     check_width(d, max_columns)
@@ -117,7 +117,7 @@ def _read(
         return Streamed(X, y, DEFAULT_EPS if eps is None else eps, whitener, random_state)
     except NotFiniteError:
         validation.check_finite(X, "X", names, remedy=validation.FILL_HINT)
-        validation.refuse_not_finite(X, y, names)
+        raise ValueError(validation.TOO_LARGE) from None
 
 
 def _verdict(kept: Streamed) -> tuple[NDArray, tuple[Round, ...]]:

@@ -5,36 +5,51 @@ from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from datetime import datetime
 from decimal import Decimal
+from itertools import compress
 from typing import Any
 
 import narwhals as nw
 import numpy as np
 from numpy.typing import NDArray
+lazy import formulaic
+lazy import pandas as pd
+lazy from formulaic.errors import FormulaicError
+lazy from formulaic.materializers import PandasMaterializer
+lazy from formulaic.parser.types import Factor
+lazy from formulaic.transforms import TRANSFORMS, C
 
 from ..runtime.extras import require
 from . import frames, records
 from .expressions import evaluate
-from .reading import complete_rows, spread_out
+from .reading import complete_rows, in_memory, spread_out
 from .schema import Recipe, Variable, listing, plain
-from .terms import Parsed, parse
-from .validation import DROP_HINT, FRAME_LIBRARIES, check_finite, is_dask, library_of
-
-formulaic = require("formulaic", "formula")
-pd = require("pandas", "formula")
+from .terms import Parsed, parse, quote_names
+from .validation import DROP_HINT, FRAME_LIBRARIES, UNSEEN_HINT, check_finite, library_of
 
 
 def read_columns(data: Any) -> dict[str, nw.Series]:
+    require("formulaic", "formula")
+    data = in_memory(data)
     columns = records.as_columns(data)
     if columns is not None:
         frames.shared_index(data=columns)  # pandas would pair the rows by label
         data = pd.DataFrame(columns)
-    if is_dask(data):
-        raise TypeError("a formula needs its rows in memory; call .compute() on the data")
     if library_of(data) not in FRAME_LIBRARIES:
         raise TypeError(
             f"a formula needs a pandas, polars or Arrow frame, or a dict; got {type(data).__name__}"
         )
     return frames.columns_of(data, "the data")
+
+
+def count_rows(data: Any) -> int:
+    return len(next(iter(read_columns(data).values()), ()))
+
+
+def parse_formula(formula: str, names: Sequence[str], header: Sequence[str]) -> tuple[str, Parsed]:
+    """With the `names` quoted where they need it. "." stands for the `header`."""
+    require("formulaic", "formula")
+    formula = quote_names(formula, names)
+    return formula, parse(formula, header)
 
 
 def _level(value: Any) -> Any:
@@ -79,10 +94,11 @@ def _categories(column: nw.Series, place: str) -> Any:
     return values.rename_categories(levels)
 
 
-def read_table(
+def read_values(
     parsed: Parsed,
     names: Sequence[str],
     columns: dict[str, nw.Series],
+    n: int,
     allow_missing: bool,
     text: Sequence[str] = (),
 ) -> tuple[dict[str, Any], NDArray]:
@@ -91,14 +107,14 @@ def read_table(
     The columns in `text` are categorical whatever they hold.
     """
     chosen = records.select(columns, [parsed.restore(name) for name in names], "the data")
-    table, complete = {}, np.ones(len(next(iter(columns.values()))), bool)
+    table, complete = {}, np.ones(n, bool)
     for name, (label, column) in zip(names, chosen.items(), strict=True):
         place = f"column {label!r}"
         if name not in parsed.as_number or label in text or frames.is_text(column):
             table[name] = _categories(column, place)
             present = table[name].codes >= 0
         else:
-            table[name] = frames.numbers(column, place).astype(np.float64)
+            table[name] = frames.numbers(column, place).astype(np.float64, copy=False)
             present = complete_rows(table[name], place)
         if not allow_missing and not present.all():
             raise ValueError(f"{place} has a missing value at row {present.argmin()}{DROP_HINT}")
@@ -112,83 +128,82 @@ def empty_columns(parsed: Parsed, table: dict[str, Any]) -> Iterator[str]:
 
 def to_frame(table: dict[str, Any], complete: NDArray) -> Any:
     """The complete rows, under their positions in the input."""
+    if complete.all():
+        return pd.DataFrame(table, index=pd.RangeIndex(len(complete)), copy=False)
     columns = {name: values[complete] for name, values in table.items()}
-    return pd.DataFrame(columns, index=complete.nonzero()[0])
-
-
-def _refuse_unseen(values: Any, known: Sequence[Any] | None, name: str, rows: Any) -> None:
-    """formulaic would only warn, and encode the row as the baseline. None knows all but NaN."""
-    values = pd.Series(values)
-    known = values.dropna().unique().tolist() if known is None else list(known)
-    for at in np.flatnonzero(pd.Index(known).get_indexer(values) < 0)[:1]:
-        raise ValueError(
-            f"{name} has the level {plain(values.iloc[at])!r} at row {rows[at]}, but the fit "
-            f"knows only {listing(known)}"
-        )
+    return pd.DataFrame(columns, index=complete.nonzero()[0], copy=False)
 
 
 def _used_levels(values: Any) -> Any:
     return values.cat.remove_unused_categories() if hasattr(values, "cat") else values
 
 
-def _factor_values(
-    parsed: Parsed, expr: str, frame: Any, known: Sequence[Any] | None, state: dict[str, Any]
-) -> Any:
-    """One factor, before it is encoded. `known` holds its levels, if a fit has found them."""
-    from formulaic.transforms import TRANSFORMS, C
-
-    name, categorical = parsed.restore(expr), []
+def evaluate_factor(
+    parsed: Parsed, expr: str, frame: Any, state: dict[str, Any]
+) -> tuple[Any, Any]:
+    """One factor before it is encoded, and the cells whose values are its levels."""
+    noted = []
 
     def noted_factor(data: Any, *contrasts: Any, levels: Any = None, **settings: Any) -> Any:
-        categorical.append((data, levels if known is None else known))
+        noted.append((data, levels))
         return C(_used_levels(data), *contrasts, levels=levels, **settings)
 
-    if expr in parsed.computed:
-        try:
-            values = evaluate(parsed.computed[expr], frame, TRANSFORMS | {"C": noted_factor}, state)
-        except Exception as error:
-            raise ValueError(parsed.restore(f"cannot evaluate {expr}: {error}")) from error
-    else:
-        values = frame[expr]
-    if isinstance(values, formulaic.FactorValues) and categorical:
-        _refuse_unseen(*categorical[-1], name, frame.index)
-    elif known is not None:
-        _refuse_unseen(values, known, name, frame.index)
-    return values if isinstance(values, formulaic.FactorValues) else _used_levels(values)
+    if expr not in parsed.computed:
+        return _used_levels(column := frame[expr]), (column, None)
+    try:
+        values = evaluate(parsed.computed[expr], frame, TRANSFORMS | {"C": noted_factor}, state)
+    except Exception as error:
+        raise ValueError(parsed.restore(f"cannot evaluate {expr}: {error}")) from error
+    if isinstance(values, formulaic.FactorValues):
+        return values, noted[-1] if noted else (values, None)
+    return _used_levels(values), (values, None)
+
+
+def factors_of(terms: Any) -> list[str]:
+    factors = (factor for term in terms for factor in term.factors)
+    return list(dict.fromkeys(f.expr for f in factors if f.eval_method is Factor.EvalMethod.LOOKUP))
+
+
+def _refuse_unseen(name: str, cells: Any, rows: Any, unseen: NDArray, known: Sequence[Any]) -> None:
+    """formulaic would only warn, and encode the row as the baseline."""
+    for at in np.flatnonzero(unseen)[:1]:
+        raise ValueError(
+            f"{name} has the level {plain(pd.Series(cells).iloc[at])!r} at row {rows[at]}, but the "
+            f"fit knows only {listing(known)}{UNSEEN_HINT}"
+        )
 
 
 def materialise(
-    parsed: Parsed, terms: Any, frame: Any, recipe: Recipe | None = None
+    parsed: Parsed, terms: Any, frame: Any, levels: dict[str, Any], state: dict[str, Any]
 ) -> tuple[NDArray, Any]:
-    """The columns of these terms, and formulaic's account of them. `recipe` fixes the encoding."""
-    from formulaic.errors import FormulaicError
-    from formulaic.materializers import PandasMaterializer
-    from formulaic.parser.types import Factor
+    """The columns of these terms, and formulaic's account of them.
 
-    levels, state = (recipe.levels, copy.deepcopy(recipe.state)) if recipe else ({}, {})
-    factors = (factor for term in terms for factor in term.factors)
-    looked_up = dict.fromkeys(f.expr for f in factors if f.eval_method is Factor.EvalMethod.LOOKUP)
+    `levels` fixes those of the factors. Transforms learn into `state`, or reuse what is there.
+    """
+    values = {}
     with np.errstate(all="ignore"):  # what is not finite is refused below, by row
-        values = {e: _factor_values(parsed, e, frame, levels.get(e), state) for e in looked_up}
+        for expr in factors_of(terms):
+            values[expr], (cells, listed) = evaluate_factor(parsed, expr, frame, state)
+            if cells is not values[expr] and expr in parsed.computed and expr not in levels:
+                known = pd.Series(cells).dropna().unique().tolist() if listed is None else listed
+                absent = pd.Index(known).get_indexer(pd.Series(cells)) < 0
+                _refuse_unseen(parsed.restore(expr), cells, frame.index, absent, list(known))
+        encoders = {
+            expr: (Factor.Kind.CATEGORICAL, {"categories": list(known)})
+            for expr, known in levels.items()
+        }
         spec = formulaic.ModelSpec(
-            terms,
-            output="numpy",
-            na_action="ignore",
-            transform_state=state,
-            encoder_state={
-                expr: (Factor.Kind.CATEGORICAL, {"categories": list(known)})
-                for expr, known in levels.items()
-            },
+            terms, output="numpy", na_action="ignore", encoder_state=encoders
         )
         try:
             matrix = PandasMaterializer(frame[[]], context=values).get_model_matrix(spec)
         except FormulaicError as error:
             raise ValueError(parsed.restore(str(error))) from None
-    X = np.asarray(matrix, np.float64)
-    for row, j in np.argwhere(~np.isfinite(X))[:1]:
-        name = parsed.restore(matrix.model_spec.column_names[j])
-        raise ValueError(f"{name} is {X[row, j]} at row {frame.index[row]}")
-    return np.ascontiguousarray(X[:, int(has_intercept(terms)) :]), matrix.model_spec
+        X = np.asarray(matrix, np.float64)
+        for row, j in () if np.isfinite(X.sum()) else np.argwhere(~np.isfinite(X))[:1]:
+            name = parsed.restore(matrix.model_spec.column_names[j])
+            raise ValueError(f"{name} is {X[row, j]} at row {frame.index[row]}")
+    return X[:, int(has_intercept(terms)) :], matrix.model_spec
 
 
 def has_intercept(terms: Any) -> bool:
@@ -239,19 +254,68 @@ def _as_fitted(values: Any, name: str, recipe: Recipe) -> Any:
     return values.rename_categories([known.get(level, level) for level in values.categories])
 
 
-def encode(recipe: Recipe, data: Any, allow_missing: bool) -> NDArray:
-    """New rows as the columns of the fit. Those with a missing value are NaN, if allowed."""
-    parsed, columns = parse(recipe.formula, recipe.header), read_columns(data)
-    names = parsed.variables(parsed.terms)
-    table, complete = read_table(parsed, names, columns, allow_missing, recipe.text)
-    if not complete.any():
-        return np.full((len(complete), recipe.width), np.nan)
+def encode_values(
+    parsed: Parsed,
+    terms: Any,
+    table: dict[str, Any],
+    complete: NDArray,
+    recipe: Recipe,
+    models: NDArray | int = 0,
+    refuse_unseen: bool = False,
+) -> tuple[NDArray, dict[str, NDArray]]:
+    """The columns of the fit, and the place of each row's level in each factor.
+
+    A row is NaN if it is not `complete`, or has a level that its model did not see.
+    """
+    table = {
+        name: _as_fitted(values, name, recipe) if isinstance(values, pd.Categorical) else values
+        for name, values in table.items()
+    }
+    frame, state, codes = to_frame(table, complete), copy.deepcopy(recipe.state), {}
+    known = complete.copy()
+    for expr in factors_of(terms):
+        if (levels := recipe.levels.get(expr)) is None:
+            continue
+        with np.errstate(all="ignore"):
+            cells = evaluate_factor(parsed, expr, frame, state)[1][0]
+        codes[expr] = spread_out(pd.Index(levels).get_indexer(pd.Series(cells)), complete, -1)
+        unseen = complete & (codes[expr] < 0)
+        if recipe.seen and not (refuse_unseen and unseen.any()):
+            seen = recipe.seen[expr]
+            unseen |= complete & ~seen[models, codes[expr]]
+            own = (
+                seen[np.broadcast_to(models, len(unseen))[unseen.argmax()]] if unseen.any() else ()
+            )
+            levels = tuple(compress(levels, own))
+        if refuse_unseen:
+            _refuse_unseen(parsed.restore(expr), cells, frame.index, unseen[complete], levels)
+        known &= ~unseen
+    if not known.any():
+        return np.full((len(known), recipe.width if terms is parsed.terms else 1), np.nan), codes
+    frame = frame if known.sum() == len(frame) else to_frame(table, known)
+    X = materialise(parsed, terms, frame, recipe.levels, state)[0]
+    for transform in state.keys() - recipe.state.keys():
+        raise ValueError(f"the saved fit does not hold what {transform} learnt; fit it again")
+    return X if known.all() else spread_out(X, known, np.nan), codes
+
+
+def encode(
+    recipe: Recipe,
+    data: Any,
+    allow_missing: bool,
+    refuse_unseen: bool,
+    models: NDArray | int = 0,
+    target: bool = False,
+) -> NDArray:
+    """New rows as the columns of the fit, or as its `target`. Each row is for one of `models`."""
+    columns, parsed = read_columns(data), parse(recipe.formula, recipe.header)
+    terms, n = parsed.target if target else parsed.terms, len(next(iter(columns.values()), ()))
+    names = parsed.variables(terms)
+    table, complete = read_values(parsed, names, columns, n, allow_missing, recipe.text)
     for name, values in table.items():
         label = parsed.restore(name)
-        if not isinstance(values, pd.Categorical):
-            continue
-        if name in parsed.as_number and label not in recipe.text:
+        as_text = isinstance(values, pd.Categorical) and complete.any()
+        if as_text and name in parsed.as_number and label not in recipe.text:
             frames.refuse_text(columns[label], f"column {label!r}, which the fit read as numbers,")
-        table[name] = _as_fitted(values, name, recipe)
-    X = materialise(parsed, parsed.terms, to_frame(table, complete), recipe)[0]
-    return X if complete.all() else spread_out(X, complete, np.nan)
+    complete &= np.greater_equal(models, 0)
+    return encode_values(parsed, terms, table, complete, recipe, models, refuse_unseen)[0]

@@ -8,6 +8,8 @@ from typing import Any
 import narwhals as nw
 import numpy as np
 from numpy.typing import NDArray
+lazy import pandas as pd
+lazy import pyarrow as pa
 
 from .records import select
 from .validation import as_numbers, is_number, library_of
@@ -55,12 +57,8 @@ def columns_of(values: Any, name: str) -> dict[str, nw.Series]:
     """The columns of a frame, or a series as the one column, under their names as text."""
     library = library_of(values)
     if library == "pyarrow" and not hasattr(values, "chunks"):
-        import pyarrow as pa
-
         values = pa.chunked_array([values]) if isinstance(values, pa.Array) else pa.table(values)
     if library == "pandas" and index_of(values) is None:
-        import pandas as pd
-
         if isinstance(values, pd.MultiIndex):
             values = values.to_frame(index=False, name=list(range(values.nlevels)))
         else:

@@ -1,15 +1,18 @@
 """Rows that can be sliced: arrays of any type and order, memory maps and CSR matrices."""
 
+import copy
 from collections.abc import Callable
 from functools import reduce
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 from numpy.typing import NDArray
 
+from ..kernels.state import Block
 from ..runtime.progress import counted
 from ..runtime.threads import parallel_map
-from .rows import Block, frozen
+from .rows import Combine, Piece, Rows, frozen
+from .sampling import positions
 
 # Cells in a block. 4 MB of float64 outweighs a thread hand-over, and a converted copy stays small.
 BLOCK_CELLS = 1 << 19
@@ -45,7 +48,8 @@ def row_blocks(n: int, d: int) -> list[slice]:
 
 
 # Enough for any block. Passes read it from the cache, where n ones would come from memory.
-_ONES = frozen(np.ones(BLOCK_CELLS // 3 + 1))
+_ONES = frozen(np.ones(BLOCK_CELLS // 2 + 1))
+_NOTHING = np.empty((1, 0))
 
 
 def unit_weights(n: int) -> NDArray:
@@ -53,30 +57,116 @@ def unit_weights(n: int) -> NDArray:
     return _ONES[:n] if n <= len(_ONES) else np.broadcast_to(1.0, n)
 
 
-class MemoryRows:
-    """One problem, converted a block at a time."""
+def in_rows(weight: Any) -> tuple[Any, Any]:
+    """Relative weights over the mean of those that are not 0, and that mean."""
+    largest = weight.max(-1, keepdims=True)
+    shares = weight / largest  # whose sum cannot overflow
+    mean = shares.sum(-1, keepdims=True) / (weight > 0).sum(-1, keepdims=True)
+    return shares / mean, largest * mean
 
-    def __init__(self, X: Any, y: NDArray, weight: NDArray) -> None:
-        self.X, self.y, self.weight = X, frozen(y), frozen(weight)
-        self.shape: tuple[int, int] = X.shape
-        self.used = np.zeros(len(y))
 
-    def take(self, rows: NDArray) -> tuple[NDArray, NDArray]:
-        return dense_rows(self.X, rows), self.y[rows]
+class MemoryRows(Rows):
+    """Converted a block at a time. In a batch, X and each vector have a leading axis."""
 
-    def unused(self) -> MemoryRows:
-        return MemoryRows(self.X, self.y, self.weight)
+    def __init__(
+        self,
+        X: Any,
+        y: NDArray,
+        weight: NDArray | None = None,
+        relative: bool = False,
+        checked: bool = False,
+        clusters: NDArray | None = None,
+    ) -> None:
+        self.X, self.y, self.shape = X, frozen(y), X.shape[-2:]
+        self.relative, self.checked, self.clusters = False, checked, clusters
+        self.used, self.votes, self.is_batch = np.zeros(y.shape), None, y.ndim == 2
+        if weight is None:
+            self.weight = unit_weights(len(y))
+            self.present = self.total = np.array(y.shape)
+        else:
+            if relative:
+                weight, self.unit = in_rows(weight)
+                self.relative = bool(weight.max() > 1)
+            self.weight, self.votes = frozen(weight), weight > 0 if relative else weight
+            self.present = np.atleast_1d(np.count_nonzero(weight, axis=-1))
+            self.total = np.atleast_1d(self.votes.sum(-1)).astype(np.int64)
 
-    def resume(self, rows: NDArray, used: NDArray) -> bool:
-        np.add.at(self.used, rows, used)
-        return True
+    def draw(self, size: int, seed: int) -> NDArray:
+        if self.is_batch:
+            return np.arange(self.shape[0])
+        wanted = positions(self.total.item(), size, seed)
+        return wanted if self.votes is None else self.votes.cumsum().searchsorted(wanted, "right")
+
+    def take(self, numbers: NDArray, weights: bool = True) -> Block:
+        if self.is_batch:
+            return self.block(slice(None))
+        if self.votes is None and len(numbers) == self.shape[0]:
+            X, y = frozen(dense(self.X[:])[None]), self.y[None]
+        else:
+            X, y = frozen(dense_rows(self.X, numbers)[None]), frozen(self.y[numbers][None])
+        if not weights:
+            return Block(X, y, _NOTHING, _NOTHING)
+        return Block(X, y, frozen(self.weight[numbers][None]), self.used[numbers][None])
 
     def block(self, rows: slice) -> Block:
+        if self.is_batch:
+            return Block(frozen(self.X), self.y, self.weight, self.used)
         X = frozen(readable(self.X[rows]))
         weight = self.weight[rows] if self.weight.strides[0] else _ONES[: len(X)]
         return Block(X[None], self.y[None, rows], weight[None], self.used[None, rows])
 
-    def sweep(self, function: Callable[[Block], Any], combine: Callable[[Any, Any], Any]) -> Any:
-        blocks = row_blocks(*self.shape)
-        results = parallel_map(lambda rows: function(self.block(rows)), blocks)
-        return reduce(combine, counted(results, len(blocks)))
+    def _pass(self, function: Callable[[slice], Any], combine: Combine) -> Any:
+        blocks = [slice(0, None)] if self.is_batch else row_blocks(*self.shape)
+        return reduce(combine, counted(parallel_map(function, blocks), len(blocks)))
+
+    def sweep(self, function: Callable[[Block], Any], combine: Combine) -> Any:
+        return self._pass(lambda rows: function(self.block(rows)), combine)
+
+    def fold(self, function: Callable[[Piece], Any], combine: Combine, start: int = 0) -> Any:
+        def visit(rows: slice) -> Any:
+            block, clusters = self.block(rows), self.clusters
+            if clusters is not None:
+                clusters = clusters[..., rows].reshape(-1, *block.y.shape)
+            with np.errstate(all="ignore"):
+                return function(Piece(*block, start + rows.start, clusters))
+
+        return self._pass(visit, combine)
+
+    def derive(self, change: Callable[..., Any], *others: Self, columns: int = 0) -> Self:
+        return self.changed(change, [other.used for other in others])
+
+    def changed(self, change: Callable[..., Any], used: list[NDArray]) -> Self:
+        twin = self.using(None)
+        with np.errstate(all="ignore"):
+            twin.X, y, weight = change(self, *used)
+        twin.y, twin.weight = (frozen(each.reshape(self.y.shape)) for each in (y, weight))
+        twin.shape, twin.relative = twin.X.shape[-2:], False
+        return twin
+
+    def using(self, other: Self | None) -> Self:
+        twin = copy.copy(self)
+        twin.used = np.zeros(self.y.shape) if other is None else other.used
+        return twin
+
+    def resume(self, numbers: NDArray, used: NDArray, whole: bool) -> bool:
+        if self.is_batch or (whole and self.votes is None):
+            self.used = used.reshape(self.y.shape)
+        else:
+            np.add.at(self.used, numbers, used[0])
+        return True
+
+    def problems(self, which: NDArray | slice) -> Self:
+        if not self.is_batch:
+            return self
+        twin = copy.copy(self)
+        twin.X, twin.y, twin.weight = (
+            frozen(each[which]) for each in (self.X, self.y, self.weight)
+        )
+        twin.used, twin.present, twin.total = (
+            self.used[which],
+            self.present[which],
+            self.total[which],
+        )
+        twin.unit = self.unit[which] if np.ndim(self.unit) else self.unit
+        twin.clusters = None if self.clusters is None else self.clusters[:, which]
+        return twin

@@ -1,39 +1,63 @@
 """The keywords that every way of fitting shares."""
 
-from typing import Any, NamedTuple
+from operator import is_
+from typing import Any, NamedTuple, Self
 
 from . import validation
+from .schema import Schema
+
+METHODS = ("auto", "residual", "yx")
 
 
 class Options(NamedTuple):
     """`fit` documents each field."""
 
-    eps: float | None
-    fit_intercept: bool
-    alpha: float
-    method: str
-    covariance: Any
-    missing: str
-    random_state: Any
+    eps: float | None = None
+    fit_intercept: bool = True
+    alpha: float = 0.0
+    method: str = "auto"
+    covariance: Any = None
+    missing: str = "raise"
+    random_state: Any = 0
+    weight_kind: str = "relative"
+    lags: int | None = None
 
     @property
     def by_paper(self) -> bool:
-        return self.method != "auto" or self.covariance is not None
+        return self.method != "auto"
+
+    @property
+    def drops(self) -> bool:
+        return self.missing == "drop"
+
+    def checked(self) -> Self:
+        """With plain values, and a whole number for a seed."""
+        if all(map(is_, self, DEFAULTS, strict=True)):
+            return self
+        validation.check_eps(self.eps)
+        validation.check_alpha(self.alpha)
+        validation.check_choice(self.method, "method", METHODS)
+        validation.check_choice(self.missing, "missing", ("raise", "drop"))
+        validation.check_choice(self.weight_kind, "weight_kind", ("relative", "counts"))
+        if self.covariance is not None and not self.by_paper:
+            raise ValueError("covariance is for method='residual' or 'yx'; the default needs none")
+        if self.lags is not None:
+            validation.check_count(self.lags, "lags", 0)
+        return self._replace(
+            fit_intercept=validation.as_flag(self.fit_intercept, "fit_intercept"),
+            alpha=float(self.alpha),
+            random_state=validation.as_seed(self.random_state),
+        )
+
+    def schema(self, **columns: Any) -> Schema:
+        return Schema(
+            fit_intercept=self.fit_intercept,
+            alpha=self.alpha,
+            method=self.method,
+            missing=self.missing,
+            lags=None if self.lags is None else int(self.lags),
+            **columns,
+        )
 
 
-def read_options(
-    eps: Any,
-    fit_intercept: Any,
-    alpha: Any,
-    method: str,
-    covariance: Any,
-    missing: Any,
-    random_state: Any,
-) -> Options:
-    validation.check_eps(eps)
-    validation.check_alpha(alpha)
-    validation.check_missing(missing)
-    validation.check_random_state(random_state)
-    if fit_intercept is not True:
-        fit_intercept = validation.as_flag(fit_intercept, "fit_intercept")
-    return Options(eps, fit_intercept, float(alpha), method, covariance, missing, random_state)
+DEFAULTS = Options()

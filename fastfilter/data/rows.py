@@ -1,8 +1,10 @@
 """The seam between the algorithms and the data."""
 
+from abc import ABC, abstractmethod
 from collections.abc import Callable
-from typing import Any, Protocol
+from typing import Any, NamedTuple, Self
 
+import numpy as np
 from numpy.typing import NDArray
 
 from ..kernels.state import Block
@@ -10,24 +12,94 @@ from ..kernels.state import Block
 # Columns that start a power of two apart would compete for the same places in the cache.
 PADDING = 8
 
+type Combine = Callable[[Any, Any], Any]
 
-class Rows(Protocol):
-    """Rows that can be sampled and passed over."""
+
+class Piece(NamedTuple):
+    """A `Block` that knows its place."""
+
+    X: NDArray
+    y: NDArray
+    weight: NDArray
+    used: NDArray
+    start: int = 0  # the number of its first row
+    clusters: NDArray | None = None  # (ways, problems, rows)
+
+    @property
+    def flagged(self) -> NDArray:
+        return (self.used <= 0) & (self.weight > 0)
+
+
+class Rows(ABC):
+    """The rows of one problem, wherever they are, or a padded batch of small problems in memory.
+
+    A row with a missing value is still there, with weight 0.
+
+    Attributes:
+        shape: Rows and columns.
+        present: Shape (problems,). How many rows have weight.
+        total: Shape (problems,). How many observations they are: more, if the weights are counts.
+        relative: Whether the weights are uneven and not counts. Their mean is then 1.
+        unit: The user's weight for a weight of 1 here, with shape (problems, 1) in a batch.
+        checked: Whether it is known that only rows without weight hold NaN.
+        votes: How often a sample may hold each row, or None for once.
+        used: Each row's weight times its trust, as the passes have left it.
+    """
 
     shape: tuple[int, int]
-    used: Any  # shape (n,): what the passes have left in their blocks
+    present: NDArray
+    total: NDArray
+    relative: bool
+    unit: Any = 1.0
+    checked: bool
+    votes: Any
+    used: Any
+    is_batch = False
 
-    def take(self, rows: NDArray) -> tuple[NDArray, NDArray]:
-        """Dense X and y at these sorted row numbers, which may repeat."""
+    @abstractmethod
+    def draw(self, size: int, seed: int) -> NDArray:
+        """Sorted numbers of rows with weight. Counts give what repeating the rows would."""
 
-    def unused(self) -> Rows:
-        """The same rows, for another fit."""
+    def weighted(self) -> NDArray:
+        """The numbers of all the rows that have weight."""
+        return (
+            np.arange(self.shape[0]) if self.votes is None else np.asarray(self.votes.nonzero()[0])
+        )
 
-    def resume(self, rows: NDArray, used: NDArray) -> bool:
-        """Add `used` at these rows and return True, or return False if that would be dear."""
+    @abstractmethod
+    def take(self, numbers: NDArray, weights: bool = True) -> Block:
+        """The rows with these sorted numbers, to be read only. A batch gives all its rows.
 
-    def sweep(self, function: Callable[[Block], Any], combine: Callable[[Any, Any], Any]) -> Any:
+        Without `weights`, the last two fields may be empty.
+        """
+
+    @abstractmethod
+    def sweep(self, function: Callable[[Block], Any], combine: Combine) -> Any:
         """Call `function` on every block, keep its edits to `used`, and combine its results."""
+
+    @abstractmethod
+    def fold(self, function: Callable[[Piece], Any], combine: Combine) -> Any:
+        """The same for a function that edits nothing. Flagged rows may overflow, unreported."""
+
+    @abstractmethod
+    def derive(self, change: Callable[..., Any], *others: Self, columns: int = 0) -> Self:
+        """Rows for another fit, with the same votes and so many more `columns`.
+
+        `change` is given some `MemoryRows` and the `used` of the `others` there. It returns new
+        X, y and weights.
+        """
+
+    @abstractmethod
+    def using(self, other: Self | None) -> Self:
+        """The same rows with the `used` of the other, or with none in use."""
+
+    @abstractmethod
+    def resume(self, numbers: NDArray, used: NDArray, whole: bool) -> bool:
+        """Add a sample's `used`. Unless it is the `whole`, this may decline and return False."""
+
+    def problems(self, which: NDArray | slice) -> Self:
+        """Some problems of a batch."""
+        return self
 
 
 def frozen(array: NDArray) -> NDArray:
@@ -35,3 +107,11 @@ def frozen(array: NDArray) -> NDArray:
     view = array.view()
     view.setflags(write=False)
     return view
+
+
+def add(left: tuple, right: tuple) -> tuple:
+    return tuple(map(np.add, left, right, strict=True))
+
+
+def join(left: list, right: list) -> list:
+    return left + right

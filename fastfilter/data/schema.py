@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 
 class Variable(NamedTuple):
@@ -14,7 +15,7 @@ class Variable(NamedTuple):
     is_factor: bool
 
 
-class Labels(NamedTuple):
+class Index(NamedTuple):
     """Part of a pandas index as plain values, with one entry a level in each field."""
 
     names: tuple[Any, ...]
@@ -31,6 +32,8 @@ class Recipe(NamedTuple):
     width: int
     levels: dict[str, tuple[Any, ...]]  # of each factor
     state: dict[str, Any]  # of each transform: means, knots
+    # Of each factor after a fit by groups, (models, levels): whether each model saw each level.
+    seen: dict[str, NDArray] | None = None
 
 
 class Schema(NamedTuple):
@@ -46,9 +49,10 @@ class Schema(NamedTuple):
     alpha: float = 0.0
     method: str = "auto"
     missing: str = "raise"
-
-    def with_settings(self, fit_intercept: bool, alpha: float, method: str, missing: str) -> Schema:
-        return Schema(*self[:6], fit_intercept, alpha, method, missing)
+    weighting: str = "none"  # or a `weight_kind`
+    groups: tuple[str, ...] = ()  # the columns that held their labels
+    clusters: tuple[str, ...] = ()  # a name for each way, or ""
+    lags: int | None = None
 
     def column_names(self, d: int) -> tuple[str, ...]:
         return self.names or tuple(f"x{j}" for j in range(d))
@@ -59,25 +63,14 @@ class Schema(NamedTuple):
             Variable(name, (j,), False) for j, name in enumerate(self.column_names(d))
         )
 
-    def positions(self, terms: Any, d: int) -> list[int]:
-        """The columns of X that are meant by names, formula terms, variables or positions."""
-        known = {each.name: each.columns for each in (*self.user_columns(d), *self.terms)}
-        known |= {name: (j,) for j, name in enumerate(self.column_names(d))}
-        single = isinstance(terms, str) or not hasattr(terms, "__iter__") or str(terms) in known
-        found: set[int] = set()
-        for term in [terms] if single else terms:
-            if str(term) in known:
-                found.update(known[str(term)])
-            elif str(term).isdecimal() and not isinstance(term, str) and term < d:
-                found.add(int(term))
-            else:
-                raise ValueError(f"the fit has no term {term!r}; it has {listing(list(known))}")
-        if not found:
-            raise ValueError("name at least one term to test")
-        return sorted(found)
+    def of_model(self, g: int) -> Schema:
+        """For one of many models."""
+        recipe = self.recipe
+        if recipe and recipe.seen:
+            recipe = recipe._replace(seen={k: seen[g : g + 1] for k, seen in recipe.seen.items()})
+        return self._replace(recipe=recipe, groups=())
 
 
-NO_NAMES = Schema()
 # Enough names to recognise a table by, in a message that still fits a few lines.
 LISTED = 12
 

@@ -6,10 +6,12 @@ import re
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
-from ..runtime.extras import require
-from .expressions import FUNCTIONS, check
+lazy import formulaic
+lazy from formulaic.errors import FormulaicError
+lazy from formulaic.parser.algos.sanitize_tokens import sanitize_tokens
+lazy from formulaic.parser.algos.tokenize import tokenize
 
-formulaic = require("formulaic", "formula")
+from .expressions import FUNCTIONS, check
 
 # Quoted text, or a name that is neither called nor a keyword argument.
 TOKEN = re.compile(
@@ -58,9 +60,6 @@ def _check_tokens(text: str) -> tuple[dict[str, ast.expr], set[str]]:
 
     This comes before formulaic's parser, which evaluates calls on the left.
     """
-    from formulaic.parser.algos.sanitize_tokens import sanitize_tokens
-    from formulaic.parser.algos.tokenize import tokenize
-
     trees: dict[str, ast.expr] = {}
     on_left: set[str] = set()
     is_left = True
@@ -75,8 +74,6 @@ def _check_tokens(text: str) -> tuple[dict[str, ast.expr], set[str]]:
 
 
 def parse(formula: str, header: Sequence[str]) -> Parsed:
-    from formulaic.errors import FormulaicError
-
     known: dict[str, str] = {}
 
     def alias(name: str) -> str:

@@ -2,8 +2,8 @@
 
 import reprlib
 from collections.abc import Iterable, Sequence
-from numbers import Real
-from typing import Any, NoReturn
+from numbers import Integral, Real
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -12,9 +12,13 @@ from .memory import dense, row_blocks
 
 # The search holds a few d x d matrices and a sample of about 6d rows: 4 GB at this width.
 MAX_COLUMNS = 5000
+# Sums of such counts, times the size of a sample, stay within 64 bits.
+MAX_COUNT = 1e9
 # Their frames and series are read through narwhals.
 FRAME_LIBRARIES = ("pandas", "polars", "pyarrow")
 FILL_HINT = "; fill it in, or leave the row out"
+TOO_LARGE = "the values are too large for float64 arithmetic; rescale them"
+UNSEEN_HINT = '; unseen="nan" passes over such rows'
 DROP_HINT = '; fill it in, or fit with missing="drop" to leave such rows out'
 
 
@@ -129,8 +133,8 @@ def as_vector(values: Any, name: str, n: int, allow_missing: bool = False) -> ND
     return np.ascontiguousarray(array.reshape(n), dtype=np.float64)
 
 
-def check_shape(n: int, d: int) -> None:
-    if n == 0 or d == 0:
+def check_shape(n: int, d: int, least: int = 1) -> None:
+    if n == 0 or d < least:
         raise ValueError(f"X is empty: it has {n} rows and {d} columns")
     if min(n, d) > MAX_COLUMNS:
         raise ValueError(
@@ -157,35 +161,24 @@ def check_finite(
             raise ValueError(f"{name} has {what} at {_place(index, names)}{hint}") from None
 
 
-def refuse_not_finite(X: Any, y: NDArray, names: Sequence[Any] | None = None) -> NoReturn:
-    """Say where the cell is that a pass has met."""
-    check_finite(X, "X", names)
-    check_finite(y, "y")
-    raise ValueError("the values are too large for float64 arithmetic; rescale them") from None
-
-
-def check_not_negative(weight: NDArray) -> None:
-    if (weight < 0).any():
-        row = int(np.argmax(weight < 0))
+def check_weights(weight: NDArray, allow_missing: bool, counts: bool = False) -> None:
+    check_finite(weight, "sample_weight", allow_missing=allow_missing)
+    for row in np.flatnonzero(weight < 0)[:1]:
         raise ValueError(f"sample_weight is negative ({weight[row]:g}) at row {row}")
-
-
-def check_some_complete(complete: NDArray, empty: Iterable[str] = ()) -> None:
-    """`empty` yields the columns that have no value at all, and is read only for the error."""
-    if not complete.any():
-        cause = next((f": {place} is empty" for place in empty), "")
+    for row in np.flatnonzero((weight % 1 > 0) | (weight > MAX_COUNT))[:1] if counts else ():
         raise ValueError(
-            f"all {len(complete)} rows have a missing value, so none is left to fit{cause}"
+            f'sample_weight is {weight[row]:g} at row {row}, but weight_kind="counts" needs whole '
+            f"numbers of at most {MAX_COUNT:g}"
         )
 
 
-def as_weights(sample_weight: Any, n: int) -> NDArray:
-    weight = as_vector(sample_weight, "sample_weight", n)
-    check_finite(weight, "sample_weight")
-    check_not_negative(weight)
-    if not weight.any():
+def check_some_left(rows: int, complete: int, weighted: int, empty: Iterable[str] = ()) -> None:
+    """`empty` yields the columns that have no value at all, and is read only for the error."""
+    if not complete:
+        cause = next((f": {place} is empty" for place in empty), "")
+        raise ValueError(f"all {rows} rows have a missing value, so none is left to fit{cause}")
+    if not weighted:
         raise ValueError("sample_weight is zero in all rows; at least one must be non-zero")
-    return weight
 
 
 def _is_within(value: Any, low: float, high: float) -> bool:
@@ -212,17 +205,23 @@ def check_alpha(alpha: Any) -> None:
         raise ValueError(f"alpha must be a finite number, at least 0; got {alpha!r}")
 
 
-def check_random_state(random_state: Any) -> None:
-    """Small tables draw nothing, and would let a bad seed pass until the data grew."""
+def as_seed(random_state: Any) -> int:
+    """A whole number, so that every step of a fit can draw the same sample."""
     if type(random_state) is int and random_state >= 0:
-        return
+        return random_state
     try:
-        np.random.default_rng(random_state)
+        generator = np.random.default_rng(random_state)
     except TypeError, ValueError:
         raise ValueError(
             "random_state must be a whole number of at least 0, a Generator or None; "
             f"got {random_state!r}"
         ) from None
+    return int(random_state if isinstance(random_state, Integral) else generator.integers(1 << 63))
+
+
+def check_count(value: Any, name: str, least: int) -> None:
+    if not isinstance(value, Integral) or not _is_within(value, least, np.inf):
+        raise ValueError(f"{name} must be a whole number of at least {least}; got {value!r}")
 
 
 def check_level(level: Any) -> None:
@@ -233,7 +232,3 @@ def check_level(level: Any) -> None:
 def check_choice(value: Any, name: str, choices: Sequence[str]) -> None:
     if not isinstance(value, str) or value not in choices:
         raise ValueError(f"{name} must be one of {', '.join(map(repr, choices))}; got {value!r}")
-
-
-def check_missing(missing: Any) -> None:
-    check_choice(missing, "missing", ("raise", "drop"))

@@ -1,9 +1,9 @@
 """A method of the paper from start to end: its filter, the centring step, and a warning."""
 
-import inspect
 import warnings
 from collections.abc import Callable, Sequence
 
+from ..runtime.extras import PACKAGE
 from ..runtime.threads import serial_blas
 from .balance import Gap, trim
 from .loop import Proposal, run_filter
@@ -37,19 +37,11 @@ def run_method(
     return bool(progress.passed[0])
 
 
-def _depth_in_package() -> int:
-    """The stack level of the user's call, which depends on the way in."""
-    level, frame = 0, inspect.currentframe()
-    while frame and frame.f_globals.get("__name__", "").startswith("fastfilter."):
-        level, frame = level + 1, frame.f_back
-    return level
-
-
 def warn_of(kept: Streamed) -> None:
     warnings.warn(
         f"The paper's filter stopped early: {kept.trouble}. The data do not look like its model "
         f"with a share eps={kept.eps:g} of bad rows, so the result has no guarantee. Check eps and "
         "any covariance you gave. For regression, the default method='auto' does not assume "
         "Gaussian data.",
-        stacklevel=_depth_in_package(),
+        skip_file_prefixes=(PACKAGE,),
     )

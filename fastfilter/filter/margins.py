@@ -7,9 +7,9 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.special import ndtr
 
-from ..data.memory import MemoryRows, row_blocks
+from ..data.memory import MemoryRows, dense_rows, row_blocks
+from ..data.sampling import positions
 from . import laws
-from .sampling import positions, sample_rows
 
 # Rows in the sample. They give a column's shares to about 0.01, a tenth of eps.
 SAMPLE_ROWS = 8192
@@ -90,15 +90,15 @@ class Margin:
 def read_margins(source: MemoryRows, usable: NDArray, units: NDArray, eps: float) -> list[Margin]:
     """From a sample of the usable rows. Rare cells outside it are added, so they weigh more."""
     # A seed of its own leaves the filter's draws as they would be without this step.
-    sample = usable[sample_rows(len(usable), None, SAMPLE_ROWS, 0)]
-    columns = source.take(sample)[0].T.copy()
+    sample = usable[positions(len(usable), SAMPLE_ROWS, 0)]
+    columns = dense_rows(source.X, sample).T.copy()
     centres = np.array([laws.median(column) for column in columns])
     rare = np.flatnonzero((columns != centres[:, None]).sum(1) < RARE_CELLS).tolist()
     found: dict[int, list[tuple[NDArray, NDArray]]] = {j: [] for j in rare}
     if len(rare) and len(sample) < len(usable):
         rest = np.setdiff1d(usable, sample, assume_unique=True)
         for block in row_blocks(len(rest), len(columns)):
-            X = source.take(rest[block])[0]
+            X = dense_rows(source.X, rest[block])
             for j in rare:
                 off = X[:, j] != centres[j]
                 found[j].append((rest[block][off], X[off, j]))

@@ -7,11 +7,11 @@ from typing import Self
 import numpy as np
 from numpy.typing import NDArray
 
-from ..data.rows import PADDING, Block, Rows, frozen
+from ..data.rows import PADDING, Rows, add, frozen
 from ..kernels import moments
 from ..kernels.columns import TILE_ROWS
 from ..kernels.fences import FENCE, Fences
-from ..kernels.state import FIT, UNIT, Fits, Scratch
+from ..kernels.state import FIT, UNIT, Block, Fits, Scratch
 from ..kernels.sweep import sweep
 from ..kernels.units import WILD_MAGNITUDE, measure_units, pick_pilot
 from ..runtime.threads import stop_if_abandoned
@@ -25,7 +25,7 @@ JUDGING_RIDGE = 0.25
 NO_FENCES = Fences(np.zeros((1, 0), FENCE), np.zeros((1, 0, 2, 1)))
 # What a sweep gets for X and y when the rows are already standardised.
 _LOADED = frozen(np.empty((0, 0, 0))), frozen(np.empty((0, 0)))
-_ONLY, _NONE = np.ones(1, bool), np.empty(0)
+_NONE = np.empty(0)
 _TRUSTING = np.zeros(1, FIT)
 _TRUSTING["limit"] = _TRUSTING["knee"] = np.inf
 
@@ -55,19 +55,12 @@ def new_fits(units: NDArray) -> Fits:
 def _sweep_part(fits: Fits, fences: Fences, afresh: bool, block: Block) -> tuple[NDArray, ...]:
     if afresh:
         block.used[:] = 0.0
-    d, facts = block.X.shape[2], fits.facts.copy()
-    gram, gradient, dissent = (
-        np.zeros((1, d + 1, d + 1)),
-        np.empty((1, d + 1)),
-        np.empty((1, 2, d + 1)),
-    )
+    (problems, _, d), facts = block.X.shape, fits.facts.copy()
+    gram, gradient = np.zeros((problems, d + 1, d + 1)), np.empty((problems, d + 1))
+    dissent = np.empty((problems, 2, d + 1))
     own = Fits(fits.units, gram, fits.whitener, fits.beta, gradient, dissent, facts)
-    sweep(block, _ONLY, own, fences, tile(d), scratch(d))
+    sweep(block, np.ones(problems, bool), own, fences, tile(d), scratch(d))
     return gram, gradient, dissent, facts["rows"], facts["squares"], facts["invalid"]
-
-
-def _add(left: tuple[NDArray, ...], right: tuple[NDArray, ...]) -> tuple[NDArray, ...]:
-    return tuple(map(np.add, left, right, strict=True))
 
 
 class Model:
@@ -150,7 +143,7 @@ class Model:
         self._solve(active)
 
     def refit_source(self, source: Rows, afresh: bool = False) -> int:
-        """The same for one problem in many blocks, and the number of passes that it took.
+        """The same for rows in the user's units, and the number of passes that it took.
 
         `afresh` forgets the rows seen before.
         """
@@ -158,11 +151,12 @@ class Model:
         units, gram, whitener, beta, gradient, dissent, facts = self.fits
         rule = Fits(units.copy(), _NONE, whitener.copy(), beta.copy(), _NONE, _NONE, facts.copy())
         job = partial(_sweep_part, rule, self.fences, afresh)
-        change, gradient[:], dissent[:], rows, squares, invalid = source.sweep(job, _add)
-        if invalid[0]:
+        change, gradient[:], dissent[:], rows, squares, invalid = source.sweep(job, add)
+        if invalid.any() and not source.checked:
             raise NotFiniteError
         total = change if afresh else gram + change
-        if not afresh and (total[0].diagonal() < moments.CANCELLATION * gram[0].diagonal()).any():
+        before, after = gram.diagonal(0, 1, 2), total.diagonal(0, 1, 2)
+        if not afresh and (after < moments.CANCELLATION * before).any():
             return 1 + self.refit_source(source, afresh=True)
         gram[:], facts["rows"], facts["squares"] = total, rows, squares
         self._solve(self.everyone)
@@ -187,14 +181,3 @@ class Model:
     def unsettled(self, tolerance: float) -> NDArray:
         """Whether the last step moved each fit by more than this many standard errors in all."""
         return self.facts["step"] > tolerance
-
-    def scales(self) -> NDArray:
-        """The sd of the noise, in the user's units."""
-        return self.facts["noise"] / self.units["inverse_spread"][:, -1]
-
-    def coefficients(self, which: slice = slice(None)) -> tuple[NDArray, NDArray]:
-        """Slopes and intercepts in the user's units."""
-        centre, inverse = self.units["centre"][which], self.units["inverse_spread"][which]
-        raw = self.beta[which] * (inverse / inverse[:, -1:])
-        intercept = raw[:, 0] - (raw * centre).sum(1)
-        return raw[:, 1:-1], intercept * self.fit_intercept

@@ -9,8 +9,8 @@ import math
 import numpy as np
 from numpy.typing import NDArray
 
+from ..data.sampling import positions
 from .roughness import ALONE, JOINT, OF_PARTNER, OF_T, Roughness
-from .sampling import positions
 from .streamed import Streamed
 from .whitening import whitener_of
 

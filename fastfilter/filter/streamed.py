@@ -9,9 +9,11 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from ..data.memory import MemoryRows
-from ..data.rows import Block, frozen
+from ..data.memory import MemoryRows, dense_rows
+from ..data.rows import frozen
+from ..data.sampling import positions, sample_size
 from ..kernels import forms
+from ..kernels.state import Block
 from ..kernels.tails import HONEST_PART
 from . import laws
 from .eigen import top_eigenpair
@@ -19,7 +21,6 @@ from .loop import Kept, Suspicion
 from .margins import Margin, read_margins
 from .model import PILOT_ROWS, Model, NotFiniteError, scratch, tile
 from .rounds import Round
-from .sampling import sample_rows, sample_size
 from .whitening import NEGLIGIBLE_VARIANCE, whitener_of
 
 # A cut takes at most one honest row on each side for each bad row, so 3 eps in all. A filter
@@ -75,8 +76,8 @@ class Streamed(Kept):
         self.eps, self.rng = eps, np.random.default_rng(random_state)
         self._weight = np.ones(n)
         self.source = MemoryRows(X, y, self._weight)
-        sample, target = self.source.take(sample_rows(n, None, sample_size(d), self.rng))
-        model = Model(frozen(sample[None]), frozen(target[None]), np.array([len(target)]), True)
+        sample = self.source.take(positions(n, sample_size(d), self.rng))
+        model = Model(sample.X, sample.y, np.array([sample.y.size]), True)
         super().__init__(model, self._weight[None], np.zeros(1, np.intp))
         self.budget, self.overrun = min(math.ceil(MOST_DROPPED * eps * n), n // 2), ""
         if eps == 0:
@@ -154,7 +155,7 @@ class Streamed(Kept):
 
     def differ(self, rows: NDArray) -> bool:
         """Whether these rows are more than copies of one, as far as a few of them show."""
-        X = self.source.take(rows[:PILOT_ROWS])[0]
+        X = dense_rows(self.source.X, rows[:PILOT_ROWS])
         return bool((X[0] != X).any())
 
     @cached_property
@@ -225,7 +226,7 @@ class Streamed(Kept):
 
     def whitened(self, rows: NDArray) -> NDArray:
         """z for a few of the kept rows."""
-        x = self.source.take(self.index[rows])[0] - self.user_mean()
+        x = dense_rows(self.source.X, self.index[rows]) - self.user_mean()
         x *= self.inverse_spread
         return x @ self.whitener
 

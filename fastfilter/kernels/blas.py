@@ -44,6 +44,7 @@ def _routine(module: str, name: str, flags: int) -> Any:
     return intrinsic(call)
 
 
+dgemm = _routine("blas", "dgemm", 2)
 dgemv = _routine("blas", "dgemv", 1)
 dsymv = _routine("blas", "dsymv", 1)
 dsyrk = _routine("blas", "dsyrk", 2)

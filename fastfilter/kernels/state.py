@@ -47,6 +47,15 @@ FIT = record(
     knee=float,  # past this residual, a row's pull stops growing
 )
 
+# How a finished fit treated its rows.
+OUTCOME = record(
+    cutoff=float,  # of the final check, in sd of a row's noise
+    knee=float,  # past this many sd, a row's pull stops growing
+    power=float,  # the variance of a row's noise goes as its weight to minus this
+    typical=float,  # the weight of a row whose noise is the scale
+    doubted=bool,  # a materially different reading came close
+)
+
 
 class Block(NamedTuple):
     """Dense float64 rows in the user's units."""

@@ -122,7 +122,7 @@ def sweep(
     for g in range(len(active)):
         if not active[g]:
             continue
-        fit, columns = one_fit(fits, g), tiles[g]
+        fit, columns = one_fit(fits, g), tiles[0 if X.size else g]
         # Leverage is fenced in multiples of its value at the centre, which is 1 / rows.
         reach, rows = np.inf, fit.facts.rows
         clear_sums(fit)

@@ -1,9 +1,12 @@
-"""Robust units for each column, from a few of its rows."""
+"""Robust units for each column, from a few of its rows, and the way back from them."""
+
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from .jit import kernel, subkernel
+from .state import Fits
 
 # A cell this many spreads out leaves no digits for the other rows of a float64 Gram matrix.
 WILD_SPREADS = 1e12
@@ -75,3 +78,22 @@ def measure_units(
             unit.centre, unit.discrete = centre, 2 < 2 * levels < n
             unit.inverse_spread = 1.0 / spread if known else 1.0
             unit.inverse_wild = 1.0 / (WILD_SPREADS if known else WILD_MAGNITUDE)
+
+
+@kernel
+def report(fits: Fits, fit_intercept: bool, estimates: Any, outcomes: NDArray) -> None:
+    """Write the slopes, intercepts and scales in the user's units, and each `OUTCOME`'s limits."""
+    coef, intercept, scale = estimates
+    for g in range(len(coef)):
+        units, facts, y = fits.units[g], fits.facts[g], fits.units[g, -1]
+        level = y.centre + fits.beta[g, 0] / y.inverse_spread
+        for j in range(coef.shape[1]):
+            coef[g, j] = fits.beta[g, j + 1] * (units[j + 1].inverse_spread / y.inverse_spread)
+            level -= coef[g, j] * units[j + 1].centre
+        intercept[g], scale[g] = level if fit_intercept else 0.0, facts.noise / y.inverse_spread
+        if not facts.rows > 0.0:
+            scale[g] = np.nan
+        if facts.noise:
+            outcomes[g].knee = facts.knee / facts.noise
+        if facts.noise and facts.limit < np.inf:
+            outcomes[g].cutoff = facts.limit / facts.noise

@@ -8,9 +8,10 @@ from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
+lazy from scipy.special import fdtrc
 
-from .fitted import Line, Piece
-from .inference import FULL_LEVERAGE
+from ..data.rows import Piece
+from ..kernels.scores import FULL_LEVERAGE
 
 # Where the line may break, as quantiles. Unlike powers, the pieces give far rows no extra pull.
 KNOTS = np.array([0.2, 0.5, 0.8])
@@ -76,8 +77,6 @@ def _beyond_spread(curves: NDArray, bend: NDArray, noise: NDArray) -> NDArray:
 
 def _chance(curves: NDArray, bend: NDArray, noise: NDArray, leverage: NDArray) -> float:
     """The p-value of a Wald test. Each row has its own variance, but no less than the mean."""
-    from scipy.special import fdtrc
-
     own = np.einsum("kn,kn->n", curves, curves)
     free, count = (1 - leverage - own).clip(min=NEGLIGIBLE), round(own.sum())
     mean = max(noise @ noise / free.sum(), NEGLIGIBLE * (bend @ bend))
@@ -86,18 +85,18 @@ def _chance(curves: NDArray, bend: NDArray, noise: NDArray, leverage: NDArray) -
     return float(fdtrc(count, free.sum(), statistic / count))
 
 
-def find_bend(line: Line, kept: Piece) -> Bend | None:
+def find_bend(kept: Piece, fitted: NDArray, scale: float) -> Bend | None:
     """The largest bend in a sample of the kept rows, if there is one to speak of."""
     n, d = kept.X.shape
-    if not line.scale or n < 2 * (d + 1 + len(KNOTS)):
+    if not scale or n < 2 * (d + 1 + len(KNOTS)):
         return None
-    values = _standard(np.vstack([kept.X.T, kept.X @ line.coef]))
+    values = _standard(np.vstack([kept.X.T, fitted]))
     if not np.isfinite(values).all():
         return None
     # A line is taken out again, because a ridge penalty or a sample leaves one in the residuals.
     root_weight = np.sqrt(kept.used / kept.used.max())
     straight = _orthonormal(np.vstack([np.ones(n), values[:d]]) * root_weight, NEGLIGIBLE)
-    whole = line.residuals(kept) * root_weight
+    whole = (kept.y - fitted) / scale * root_weight
     residual = whole - (straight @ whole) @ straight
     squares = residual @ residual
     if not squares > NEGLIGIBLE * (whole @ whole):

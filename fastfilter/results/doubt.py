@@ -4,6 +4,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
+lazy import dask.array as da
 
 from ..data.validation import is_dask
 
@@ -34,8 +35,6 @@ def find_disputed(flagging: Any, keeping: Any) -> Disputed:
     if not is_dask(disputed):
         rows = np.flatnonzero(disputed)
         return Disputed(len(rows), rows[:NAMED_ROWS].tolist())
-    import dask.array as da
-
     n = len(disputed)
     positions = da.where(disputed, da.arange(n, chunks=disputed.chunks), n)
     count, first = da.compute(disputed.sum(), positions.topk(-min(NAMED_ROWS, n)))

@@ -1,30 +1,32 @@
 """What a result works out from the data, on first use.
 
 A fit does not copy X, so the user can change it before a standard error is asked for. Two checks
-turn that into an error. A bounded witness holds some rows as they were, flagged rows first. And
-the fit must still be least squares with its weights, which any change to a kept row that matters
-will break.
+turn that into an error. A witness is the checksum of a bounded number of rows, flagged rows first.
+And the fit must still be least squares with its weights, which any change to a kept row that
+matters will break.
 """
 
-from typing import Any, NamedTuple
+import zlib
+from collections.abc import Callable
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from ..algorithms.regression import Settings, regress
+from ..algorithms.choice import solve
+from ..algorithms.fit import Fit
+from ..algorithms.wide import is_wide
 from ..data.memory import MemoryRows, dense
-from ..data.rows import Block, Rows
-from ..data.schema import Schema
+from ..data.options import Options
+from ..data.rows import Rows
 from ..data.validation import MAX_COLUMNS
 from ..filter.model import NotFiniteError
-from ..filter.sampling import sample_rows, sample_size
+from ..runtime.progress import reporting
 from ..runtime.threads import serial_blas
-from .account import Account, take_account
-from .fitted import Fitted
-from .inference import Inference, infer
-from .outliers import Diagnostics, diagnose
-from .samples import count_rows
-from .tables import label_list
+from .law import Law
+from .tables import pandas_index
+lazy from .examination import Examination
+lazy from .sandwich import find_law
 
 # The witness has a hundredth of the cells, within these bounds: about 1% of the time of a fit.
 WITNESS_CELLS, WITNESS_SHARE = (1 << 13, 1 << 17), 0.01
@@ -43,159 +45,155 @@ NOT_LEAST_SQUARES = (
     'it has no standard errors; use method="auto"'
 )
 NO_DATA = "this result was made without its rows at hand"
+NOT_IN_MEMORY = (
+    "a fit of Dask data has no `fitted` or `residuals`, which need every row in memory; "
+    "`predict` is lazy, or call .compute() on X and y and fit those"
+)
+NOT_ASKED = "this fit of Dask data was pickled before that was asked for; pickle its .compute()"
+
+# What stands in for the data. Text in place of a part says why it is absent.
+PARTS = ("law", "least_squares", "yardstick", "patterns", "flagged", "labels", "measures")
+LONE_PARTS = ("account", "noise", "scatter")
 
 
-class Findings(NamedTuple):
-    """The findings that every file of format 1 has. Text says why a part is absent."""
+class Witness:
+    def __init__(self, rows: MemoryRows) -> None:
+        (n, d), (least, most) = rows.shape, WITNESS_CELLS
+        room = int(min(max(least, n * d * WITNESS_SHARE), most)) // (d or 1) + 1
+        self.numbers: Any = slice(None)
+        if n > room and not rows.is_batch:
+            flagged = (rows.used <= 0).nonzero()[0]
+            spaced = np.arange(0, n, -(-n // min(SPACED_ROWS, room)))
+            self.numbers = np.concatenate([flagged[:: len(flagged) // room + 1], spaced])
+        self.checksum = self.look(rows)
 
-    inference: Inference | str = NO_DATA
-    diagnostics: Diagnostics | str = NO_DATA
-    least_squares: NDArray | str = NO_DATA
-    labels: Any = None  # of the flagged rows, worst first: a pandas index, or its `Labels`
-
-
-class AllFindings(NamedTuple):
-    """What stands in for the data: `Findings`, whose fields are frozen, and what came later."""
-
-    inference: Inference | str = NO_DATA
-    diagnostics: Diagnostics | str = NO_DATA
-    least_squares: NDArray | str = NO_DATA
-    labels: Any = None  # in the order of the input if there are no diagnostics
-    account: Account | str = NO_DATA
+    def look(self, rows: MemoryRows) -> tuple[Any, int]:
+        X, y = dense(rows.X[self.numbers]), rows.y[self.numbers]
+        return rows.X.shape, zlib.crc32(X.ravel().data, zlib.crc32(y.ravel().data))
 
 
-def _witness_rows(inliers: NDArray, d: int) -> NDArray | slice:
-    n, (least, most) = len(inliers), WITNESS_CELLS
-    room = int(min(max(least, n * d * WITNESS_SHARE), most)) // d + 1
-    if n <= room:
-        return slice(None)
-    flagged = (~inliers).nonzero()[0]
-    spaced = np.arange(0, n, -(-n // min(SPACED_ROWS, room)))
-    return np.concatenate([flagged[:: len(flagged) // room + 1], spaced])
-
-
-def _leaves_rows_out(block: Block) -> bool:
-    return np.count_nonzero(block.used) != np.count_nonzero(block.weight)
-
-
-def least_squares(source: Rows, rows: NDArray, total: float, settings: Settings) -> NDArray:
-    """The intercept and slopes with every row trusted, or NaN if a cell is too large for that."""
+def checked_law(fit: Fit, options: Options, witness: Witness | None) -> tuple[Law | str, bool]:
+    """The law or the reason for none, and whether the rows can still be examined."""
+    n, d = fit.rows.shape
+    if d * min(n, d) > MAX_COLUMNS**2:
+        return f"{n:,} rows of {d:,} columns are too many for standard errors and distances", False
+    if witness and isinstance(fit.rows, MemoryRows) and witness.look(fit.rows) != witness.checksum:
+        return CHANGED, False
     try:
-        solution = regress(source, rows, total, False, settings._replace(eps=0.0))
+        with np.errstate(all="ignore"):
+            law, step = find_law(fit, options)
+    except np.linalg.LinAlgError:  # a kept cell has become NaN or infinite
+        return CHANGED, False
+    if step < LARGEST_STEP:
+        return law, True
+    if options.by_paper:
+        return NOT_LEAST_SQUARES, step < np.inf
+    return (law, True) if witness and isinstance(witness.numbers, slice) else (CHANGED, False)
+
+
+def least_squares(rows: Rows, options: Options) -> NDArray:
+    """The intercepts and slopes with every row trusted, or NaN if a cell is too large for that."""
+    try:
+        fit = solve(rows.using(None), options._replace(eps=0, method="auto", covariance=None))
     except NotFiniteError:
-        return np.full(source.shape[1] + 1, np.nan)
-    partial = source.sweep(_leaves_rows_out, max)
-    return np.append(solution.intercept, solution.coef) * (np.nan if partial else 1.0)
-
-
-def too_wide(d: int) -> str:
-    """Why a fit of d columns has no findings, or nothing if it can have them."""
-    reason = f"standard errors and distances need at most {MAX_COLUMNS:,} columns, not {d:,}"
-    return reason if d > MAX_COLUMNS else ""
+        return np.full((len(rows.total), rows.shape[1] + 1), np.nan)
+    return np.column_stack([fit.intercept, fit.coef])
 
 
 class Evidence:
     """Findings that are on record: those of a loaded or unpickled result."""
 
-    def __init__(self, findings: AllFindings) -> None:
-        self._findings = findings
+    parts = PARTS + LONE_PARTS
+
+    def __init__(self, found: dict[str, Any], absent: str = NO_DATA) -> None:
+        self._found, self._absent = found, absent
+
+    def _work_out(self, part: str) -> None:
+        self._found[part] = None if part == "labels" else self._absent
 
     def find(self, part: str) -> Any:
-        """One field of `AllFindings`, or the reason that it is absent."""
-        return getattr(self._findings, part)
+        """One of the `parts`, or the reason that it is absent."""
+        if part not in self._found:
+            # BLAS threads would spin on the cores that the passes need.
+            with serial_blas(), reporting(False), np.errstate(all="ignore"):
+                self._work_out(part)
+        return self._found[part]
 
     def get(self, part: str) -> Any:
-        found = self.find(part)
-        if isinstance(found, str):
+        if isinstance(found := self.find(part), str):
             raise ValueError(found)
         return found
 
-    def findings(self) -> AllFindings:
-        return AllFindings(*map(self.find, AllFindings._fields))
+    def findings(self) -> dict[str, Any]:
+        self.find("yardstick")  # which brings the law with it
+        return {part: self.find(part) for part in self.parts}
 
-    def labels_of(self, rows: NDArray, inliers: NDArray) -> list[Any] | None:
-        """The pandas labels of some flagged rows, counted among those that reached the fit."""
-        labels, found = self._findings.labels, self._findings.diagnostics
+    def labels_of(self, rows: NDArray, flagged: NDArray) -> Any:
+        """The pandas labels of some rows. `flagged` are the numbers of all that are."""
+        labels, found = self.find("labels"), self.find("flagged")
         if labels is None:
             return None
-        flagged = np.flatnonzero(~inliers) if isinstance(found, str) else found.rows
-        order = flagged.argsort()
-        return label_list(labels, order[np.searchsorted(flagged, rows, sorter=order)])
-
-    def __reduce__(self) -> tuple[Any, ...]:
-        return Evidence, (self.findings(),)
-
-
-NO_EVIDENCE = Evidence(AllFindings())
+        order = (flagged if isinstance(found, str) else found.row).argsort()
+        return pandas_index(labels)[order[np.searchsorted(flagged, rows)]]
 
 
 class LiveEvidence(Evidence):
-    """Findings that are worked out from the rows when they are first needed."""
+    """Findings of one fit, which are worked out from its rows when they are first needed."""
 
-    def __init__(
-        self, fitted: Fitted, schema: Schema, aliased: int, filtered: bool, index: Any = None
-    ) -> None:
-        self._fitted, self._schema, self._aliased = fitted, schema, aliased
-        self._filtered, self._index = filtered, index
-        self._found: dict[str, Any] = {}
-        self._shape = fitted.X.shape
-        self._rows = _witness_rows(fitted.inliers, len(fitted.coef))
-        self._witness = self._look()
+    def __init__(self, table: Any, fit: Fit, options: Options) -> None:
+        super().__init__({})
+        self._table, self._fit, self._options = table, fit, options
+        self._witness = Witness(fit.rows) if isinstance(fit.rows, MemoryRows) else None
+        self._finders: dict[str, Callable[[], Any]] = {}
 
-    def _look(self) -> tuple[bytes, bytes]:
-        return dense(self._fitted.X[self._rows]).tobytes(), self._fitted.y[self._rows].tobytes()
+    def __reduce__(self) -> tuple[Any, ...]:
+        """Starts no pass over Dask data: Dask itself pickles a result that is given to a task."""
+        return Evidence, (self.findings(),) if self._witness else (dict(self._found), NOT_ASKED)
 
-    def find(self, part: str) -> Any:
-        if part not in self._found:
-            with serial_blas():  # BLAS threads would spin on the cores that the passes need
-                self._work_out(everything=part != "inference")
-        return self._found[part]
+    def labels_of(self, rows: NDArray, flagged: NDArray) -> Any:
+        return self._table.labels_at(rows)
 
-    def findings(self) -> AllFindings:
-        self.find("diagnostics")
-        return super().findings()
+    def _work_out(self, part: str) -> None:
+        """Rows in memory may change later, so they give all their findings at once."""
+        if part not in (finders := self._finders):
+            law, sound = checked_law(self._fit, self._options, self._witness)
+            self._found.setdefault("law", law)
+            if part == "law":
+                return
+            if not sound:
+                self._found = (
+                    dict.fromkeys(self.parts, law) | {"labels": self._bare_labels()} | self._found
+                )
+                return
+            finders = self._examine(law)
+        for each in finders if self._witness else [part]:
+            self._found[each] = finders[each]()
+        self._finders = {} if self._witness else finders
 
-    def labels_of(self, rows: NDArray, inliers: NDArray) -> list[Any] | None:
-        return None if self._index is None else label_list(self._index, rows)
+    def _bare_labels(self) -> Any:
+        rows = self._fit.rows
+        if not isinstance(rows, MemoryRows):
+            return None
+        return self._table.labels_at(np.flatnonzero((rows.used <= 0) & (rows.weight > 0)))
 
-    def _work_out(self, everything: bool) -> None:
-        """The inference is made again with the rest, because it is the check on the kept rows."""
-        fitted, schema = self._fitted, self._schema
-        law = self._infer()
-        if isinstance(law, str):
-            labels = None if self._index is None else self._index[~fitted.inliers]
-            self._found = AllFindings(law, law, law, labels, law)._asdict() | self._found
-            return
-        settled = schema.method == "auto" or law.step < LARGEST_STEP
-        self._found.setdefault("inference", law if settled else NOT_LEAST_SQUARES)
-        if everything:
-            found = diagnose(fitted, schema.user_columns(len(fitted.coef)))
-            count = count_rows(fitted.weight, fitted.used)
-            self._found |= {
-                "diagnostics": found,
-                "least_squares": self._least_squares(),
-                "labels": None if self._index is None else self._index[found.rows],
-                "account": take_account(fitted.fold, fitted.line, count, schema, found),
-            }
+    def _examine(self, law: Law | str) -> dict[str, Callable[[], Any]]:
+        fit, in_memory = self._fit, self._witness
+        seen = Examination(fit, self._table.schema, is_wide(*fit.rows.shape))
+        return {
+            "yardstick": lambda: seen.yardstick,
+            "patterns": lambda: seen.patterns,
+            "flagged": seen.flagged,
+            "labels": lambda: self._table.labels_at(self.find("flagged").row),
+            "account": seen.account,
+            "least_squares": lambda: least_squares(fit.rows, self._options),
+            "noise": lambda: law if isinstance(law, str) else seen.noise(law.spare[0]),
+            "measures": lambda: self._measures(seen) if in_memory else NOT_IN_MEMORY,
+            "scatter": lambda: NO_DATA if in_memory else seen.scatter(),
+        }
 
-    def _least_squares(self) -> NDArray:
-        (X, y, weight, *_), (n, d) = self._fitted, self._shape
-        settings = Settings(0.0, self._schema.fit_intercept, self._fitted.alpha)
-        rows = sample_rows(n, weight, sample_size(d), 0)
-        return least_squares(MemoryRows(X, y, weight), rows, float(weight.sum()), settings)
-
-    def _infer(self) -> Inference | str:
-        fitted, schema, d = self._fitted, self._schema, len(self._fitted.coef)
-        if reason := too_wide(d):
-            return reason
-        if not fitted.used.any():
-            return "the fit kept no rows"
-        if fitted.X.shape != self._shape or self._look() != self._witness:
-            return CHANGED
-        try:
-            passes = fitted.fold, fitted.line, fitted.survey()
-            law = infer(*passes, schema.fit_intercept, self._aliased, self._filtered)
-        except np.linalg.LinAlgError:  # a kept cell has become NaN or infinite
-            return CHANGED
-        in_doubt = schema.method == "auto" and not isinstance(self._rows, slice)
-        return CHANGED if in_doubt and not law.step < LARGEST_STEP else law
+    def _measures(self, seen: Examination) -> Any:
+        measures, complete = seen.measures(), self._table.complete
+        if complete is not None:
+            for each in measures:
+                each[0, ~complete] = np.nan
+        return measures._make(each[0] for each in measures)

@@ -5,15 +5,19 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
+lazy import matplotlib.pyplot as plt
+lazy from matplotlib.colors import LogNorm
+lazy from matplotlib.ticker import FuncFormatter
 
 from ..filter.rounds import Round
 from ..runtime.extras import require
-from .outliers import FAULTS, Diagnostics
-
-plt = require("matplotlib.pyplot", "plot")
+from .blame import FAULTS
+from .examination import Scatter
 
 # More kept rows than this would be a blot as points.
 MOST_POINTS = 3000
+# More labels than this would overlap.
+MOST_LABELS = 30
 # Cells along each side of a panel. A cell is about the size of a marker.
 GRID = 120
 # An axis is linear out to this multiple of its limit for honest rows, and logarithmic beyond.
@@ -27,8 +31,6 @@ KEPT = "0.45"
 
 def _symlog(ax: Any, axis: str, honest: float, values: NDArray) -> None:
     """Make room for gross values without squashing the honest ones."""
-    from matplotlib.ticker import FuncFormatter
-
     edge, largest = LINEAR * honest, np.abs(values).max()
     if largest <= 2 * edge:
         return
@@ -52,11 +54,8 @@ def _cells(axis: Any, values: NDArray) -> tuple[NDArray, NDArray]:
     return ((place - low) / width * GRID).astype(np.intp).clip(max=GRID - 1), edges
 
 
-def _draw_rows(ax: Any, x: NDArray, y: NDArray, found: Diagnostics) -> None:
-    from matplotlib.colors import LogNorm
-
-    kept = np.ones(len(x), bool)
-    kept[found.rows] = False
+def _draw_rows(ax: Any, x: NDArray, y: NDArray, found: Scatter) -> None:
+    kept = found.fault < 0
     count = int(kept.sum())
     if count > MOST_POINTS:
         (i, x_edges), (j, y_edges) = _cells(ax.xaxis, x[kept]), _cells(ax.yaxis, y[kept])
@@ -67,7 +66,7 @@ def _draw_rows(ax: Any, x: NDArray, y: NDArray, found: Diagnostics) -> None:
         ax.use_sticky_edges, kept = False, np.zeros_like(kept)
     ax.scatter(x[kept], y[kept], s=8, c=KEPT, alpha=0.6, lw=0, label=f"kept ({count:,})")
     for fault, (name, (colour, marker)) in enumerate(zip(FAULTS, STYLES, strict=True)):
-        rows = found.rows[found.fault == fault]
+        rows = np.flatnonzero(found.fault == fault)
         label, size = f"{name} ({len(rows):,})", 18
         if len(rows) > MOST_POINTS:  # one row stands for each cell, so no stray row is lost
             cell = _cells(ax.xaxis, x[rows])[0] * GRID + _cells(ax.yaxis, y[rows])[0]
@@ -89,10 +88,10 @@ def _finite(values: NDArray) -> NDArray:
     return np.nan_to_num(values).clip(-LARGEST, LARGEST)
 
 
-def residuals(ax: Any, found: Diagnostics, target: str) -> None:
+def residuals(ax: Any, found: Scatter, target: str) -> None:
     """Fitted values far outside those of the kept rows are drawn at the edge."""
     fitted, residual = _finite(found.fitted), _finite(found.residual)
-    honest = np.delete(fitted, found.rows)
+    honest = fitted[found.fault < 0]
     margin = np.ptp(honest) / 2 or np.inf
     shown = fitted.clip(honest.min() - margin, honest.max() + margin)
     _symlog(ax, "y", found.cutoff, residual)
@@ -103,13 +102,13 @@ def residuals(ax: Any, found: Diagnostics, target: str) -> None:
     ax.set_title("Residuals against fitted values")
 
 
-def outlier_map(ax: Any, found: Diagnostics) -> None:
+def outlier_map(ax: Any, found: Scatter) -> None:
     distance, residual = _finite(found.distance), _finite(found.residual)
-    _symlog(ax, "x", found.distance_limit, distance)
+    _symlog(ax, "x", found.limit, distance)
     _symlog(ax, "y", found.cutoff, residual)
     _draw_rows(ax, distance, residual, found)
-    ax.axvline(found.distance_limit, color="black", lw=0.8, ls="--")
-    ax.set_xlim(left=-found.distance_limit / 20)
+    ax.axvline(found.limit, color="black", lw=0.8, ls="--")
+    ax.set_xlim(left=-found.limit / 20)
     ax.set(xlabel="distance in X, given the factors", title="Outlier map")
 
 
@@ -132,14 +131,39 @@ def filter_rounds(ax: Any, rounds: Sequence[Round]) -> None:
     ax.set_xlabel("test statistic over its limit")
 
 
-def draw(
-    kinds: Sequence[str], ax: Any, found: Diagnostics, rounds: Sequence[Round], target: str
-) -> Any:
+def _panels(ax: Any, names: Sequence[str], width: float) -> NDArray:
+    require("matplotlib.pyplot", "plot")
     if ax is None:
-        ax = plt.subplots(1, len(kinds), figsize=(4.8 * len(kinds), 4.6), layout="constrained")[1]
-    axes = np.ravel(ax)
-    if len(axes) != len(kinds):
-        raise ValueError(f"pass one axes for each of {', '.join(kinds)}, or choose a kind")
+        ax = plt.subplots(1, len(names), figsize=(width * len(names), 4.6), layout="constrained")[1]
+    if np.size(ax) != len(names):
+        raise ValueError(f"pass one axes for each of {', '.join(names)}, or choose a kind")
+    return np.ravel(ax)
+
+
+def overview(
+    ax: Any, kind: str, labels: NDArray, panels: dict[str, tuple[NDArray, NDArray]]
+) -> Any:
+    """A panel for each quantity, with each model's value and the half-width of its interval."""
+    axes, named = _panels(ax, list(panels), 3.2), len(labels) <= MOST_LABELS
+    for panel, (name, (values, half)) in zip(axes, panels.items(), strict=True):
+        shown = np.arange(len(labels)) if named else np.argsort(values)
+        places = np.arange(len(shown))[:: len(shown) // MOST_POINTS + 1]
+        values, half = values[shown[places]], half[shown[places]]
+        panel.hlines(places, values - half, values + half, color=KEPT, alpha=0.5, lw=1)
+        panel.scatter(values, places, s=18 if named else 4, c=STYLES[1][0], lw=0, zorder=3)
+        panel.set_title(name, parse_math=False, usetex=False)
+        if named:
+            texts = list(map(str, labels)) if panel is axes[0] else [""] * len(labels)
+            panel.set_yticks(places, texts, parse_math=False, usetex=False)
+            panel.set_ylim(len(labels) - 0.5, -0.5)
+    axes[0].set_ylabel(kind if named else f"{kind}s, in the order of each panel")
+    return axes[0].figure
+
+
+def draw(
+    kinds: Sequence[str], ax: Any, found: Scatter, rounds: Sequence[Round], target: str
+) -> Any:
+    axes = _panels(ax, kinds, 4.8)
     for kind, panel in zip(kinds, axes, strict=True):
         if kind == "residuals":
             residuals(panel, found, target)

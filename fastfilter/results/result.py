@@ -1,35 +1,36 @@
 """What a fit returns. The work is done in the modules that its methods call."""
 
-import os
-import warnings
-from dataclasses import dataclass, field, fields
+from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
+lazy import dask
 
-from ..data.reading import spread_out
-from ..data.schema import NO_NAMES, Labels, Schema, listing
+from ..algorithms.fit import Fit
+from ..data.options import Options
+from ..data.schema import Schema, listing
 from ..data.validation import check_choice, check_level, is_dask
-from ..filter.rounds import Frozen, Round
-from . import inference, outliers, prediction
+from ..filter.rounds import Round
+from . import prediction
 from .doubt import Disputed, Doubt, find_disputed
-from .evidence import NO_EVIDENCE, Evidence
-from .inference import WaldTest
-from .summary import Counts, Summary, summarise
-from .tables import plain_labels, to_table
-from .wording import tell_account
+from .evidence import Evidence, LiveEvidence
+from .law import WaldTest, wald_test
+from .models import Models
+from .noise import gaussian
+from .tables import label_list
+lazy from . import blame, constraints, examination, plots, screening, summary, wording
 
-NO_ROWS = np.empty(0, np.intp)
 PLOTS = ("residuals", "map", "rounds")
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Result(Frozen):
+class Result(Models):
     """A fitted linear model.
 
     Standard errors and explanations are worked out from X and y on first use. A pickle or a saved
-    file holds them in place of the data.
+    file holds them in place of the data. After a fit of Dask data, the per-row arrays are lazy.
 
     Attributes:
         coef: Shape (d,).
@@ -51,150 +52,121 @@ class Result(Frozen):
     weights: NDArray
     rounds: tuple[Round, ...]
     aliased: tuple[Any, ...]
-    dropped: NDArray = field(default_factory=lambda: NO_ROWS)
-    _schema: Schema = NO_NAMES
-    _evidence: Evidence = NO_EVIDENCE
+    dropped: NDArray
+    _schema: Schema
+    _evidence: Evidence
     rival: Result | None = None
 
-    @property
-    def names(self) -> tuple[str, ...]:
-        """The name of each coefficient: "x0", "x1" and so on if the columns had none."""
-        return self._schema.column_names(len(self.coef))
-
-    def predict(self, X: Any) -> Any:
+    def predict(self, X: Any, *, unseen: str = "raise") -> Any:
         """The fitted value of each row. The columns of a frame are matched by name.
 
-        After a fit with `missing="drop"`, a row with a missing value gets NaN. For Dask input
-        the values are lazy.
+        After a fit with `missing="drop"`, a row with a missing value gets NaN. So does one with a
+        level that the fit never saw, if `unseen` is "nan". For Dask input the values are lazy.
         """
-        if is_dask(X):
-            return prediction.predict_lazily(X, self.coef, self.intercept, self._schema)
-        X = prediction.read_rows(X, self._schema, len(self.coef))
-        return prediction.predict(X, self.coef, self.intercept, self._schema)
+        own = partial(_predict, self.coef, self.intercept, self._schema, unseen)
+        return prediction.predict_lazily(X, own, self._schema.target) if is_dask(X) else own(X)
 
-    def predict_interval(self, X: Any, level: float = 0.95, *, mean: bool = False) -> NDArray:
+    def predict_interval(
+        self, X: Any, level: float = 0.95, *, mean: bool = False, unseen: str = "raise"
+    ) -> NDArray:
         """Shape (rows, 2): bounds on y in new honest rows, or with `mean` on the line itself."""
         check_level(level)
-        X = prediction.read_rows(X, self._schema, len(self.coef))
+        X = prediction.read_rows(X, self._schema, len(self.coef), unseen)
         fitted = prediction.predict(X, self.coef, self.intercept, self._schema)
-        law, noise = self._evidence.get("inference"), 0.0 if mean else self.scale
+        law, noise = self._law, None
+        if not mean:
+            noise = self._evidence.get("noise") or gaussian(self.scale)
         return prediction.predict_interval(X, fitted, noise, law, self._schema.fit_intercept, level)
 
-    @property
-    def stderr(self) -> NDArray:
-        """Shape (d,). NaN for a coefficient that the kept rows do not determine."""
-        return inference.standard_errors(self._evidence.get("inference"))[1:]
-
-    @property
-    def intercept_stderr(self) -> float:
-        """NaN if no intercept was fitted."""
-        return float(inference.standard_errors(self._evidence.get("inference"))[0])
-
-    @property
-    def p_values(self) -> NDArray:
-        """Shape (d,): two-sided, against a coefficient of 0."""
-        freedom = self._evidence.get("inference").freedom[1:]
-        return inference.p_values(self.coef, self.stderr, freedom)
-
-    @property
-    def r_squared(self) -> float:
-        """The share of the variance of y that the fit explains in the kept rows."""
-        return self._evidence.get("inference").r_squared
-
-    def conf_int(self, level: float = 0.95) -> NDArray:
-        """Shape (d, 2): the bounds on each entry of `coef`."""
-        check_level(level)
-        freedom = self._evidence.get("inference").freedom[1:]
-        return inference.interval(self.coef, self.stderr, freedom, level)
-
     def wald_test(self, terms: Any) -> WaldTest:
-        """Test that these coefficients are all 0. Give names, positions or terms of a formula."""
-        columns = self._schema.positions(terms, len(self.coef))
-        return inference.wald_test(self._evidence.get("inference"), self.coef, columns)
+        """Test that these are all 0: names, positions, formula terms or expressions like "a - b"."""
+        _, lines, values = constraints.read_constraints(terms, self._schema, len(self.coef))
+        return wald_test(self._law, lines, lines @ self._estimates[0] - values)
 
-    def summary(self, level: float = 0.95) -> Summary:
+    def summary(self, level: float = 0.95) -> summary.Summary:
         """Coefficients with their intervals, beside least squares, and what became of the rows."""
         check_level(level)
-        plain, law = map(self._evidence.get, ("least_squares", "inference"))
-        found = self._evidence.find("diagnostics")
-        faults = None if isinstance(found, str) else found.fault
-        counts = Counts(len(self.inliers), int(self.inliers.sum()), len(self.dropped), faults)
-        estimate = np.append(self.intercept, self.coef)
+        plain, law = self._evidence.get("least_squares")[0], self._law
         schema, account, told = self._schema, self._evidence.find("account"), []
-        if not isinstance(account, str):
-            told = tell_account(account, self.aliased, schema, len(self.coef), not self.scale)
+        if isinstance(account, str):
+            flagged = self._evidence.find("flagged")
+            faults = np.bincount(
+                [] if isinstance(flagged, str) else flagged.fault, minlength=len(blame.FAULTS)
+            )
+        else:
+            faults = account.faults
+            told = wording.tell_account(
+                account, self.aliased, schema, len(self.coef), not self.scale
+            )
+        counts = summary.Counts(
+            len(self.inliers), int(self.inliers.sum()), len(self.dropped), faults
+        )
         doubt = None if self.rival is None else self._doubt(self.rival)
-        return summarise(schema, estimate, self.scale, counts, law, plain, level, told, doubt)
+        estimate = self._estimates[0]
+        return summary.summarise(
+            schema, estimate, self.scale, counts, law, plain, level, told, doubt
+        )
 
     def _doubt(self, rival: Result) -> Doubt:
-        estimate = np.append(rival.intercept, rival.coef)
-        return Doubt(estimate, rival.scale, self._flags_against(rival), rival._flags_against(self))
+        disputes = self._flags_against(rival), rival._flags_against(self)
+        return Doubt(rival._estimates[0], rival.scale, *disputes)
 
     def _flags_against(self, other: Result) -> Disputed:
         """The rows that this fit flags and the other keeps."""
-        disputed = find_disputed(self.inliers, other.inliers)
-        if not disputed.rows or is_dask(self.inliers):
+        disputed, flagged = find_disputed(self.inliers, other.inliers), self.dropped
+        if not disputed.rows:
             return disputed
-        rows = disputed.first - np.searchsorted(self.dropped, disputed.first)
-        labels = self._evidence.labels_of(rows, self.inliers[self._complete])
-        return disputed if labels is None else Disputed(disputed.rows, labels, labelled=True)
+        if not is_dask(self.inliers):
+            flagged = np.setdiff1d(np.flatnonzero(~self.inliers), self.dropped)
+        labels = self._evidence.labels_of(np.array(disputed.first), flagged)
+        return disputed if labels is None else Disputed(disputed.rows, label_list(labels), True)
 
-    @property
-    def _complete(self) -> NDArray:
-        complete = np.ones(len(self.inliers), bool)
-        complete[self.dropped] = False
-        return complete
-
-    @property
-    def fitted(self) -> NDArray:
-        """Shape (n,): the fitted value of each input row, and NaN for the dropped ones."""
-        return spread_out(self._evidence.get("diagnostics").fitted, self._complete, np.nan)
-
-    @property
-    def residuals(self) -> NDArray:
-        """Shape (n,): y less `fitted`."""
-        found = self._evidence.get("diagnostics")
-        return spread_out(found.residual * found.unit, self._complete, np.nan)
-
-    def outliers(self) -> Any:
-        """The flagged rows, worst first, as a frame of the input's kind or a structured array.
-
-        Its columns are `row` (the position), `residual` (in sd), `distance` (in X), `fault` ("y",
-        "X" or "group") and `column` (the one most to blame). pandas input keeps its index.
-        """
-        schema, found = self._schema, self._evidence.get("diagnostics")
-        names = [each.name for each in schema.user_columns(len(self.coef))]
-        columns = outliers.table(found, self._complete.nonzero()[0], names, schema.target)
-        return to_table(columns, schema.library, self._evidence.get("labels"))
+    def _screen(
+        self, examiner: Any, new: Any, y: Any, weight: Any, groups: Any, unseen: str
+    ) -> Any:
+        if groups is not None:
+            raise TypeError("outliers takes each row's group after a fit by groups, and only then")
+        X = prediction.read_rows(new, self._schema, len(self.coef), unseen)
+        y, weight = self._read_new(X, new, y, weight, examiner.stick)
+        return screening.screen(examiner, X, y[:, 0], weight)
 
     def plot(self, kind: str | None = None, ax: Any = None) -> Any:
         """Draw "residuals", "map" or "rounds", or by default all three, and return the figure."""
-        from . import plots
-
         if kind is not None:
             check_choice(kind, "kind", PLOTS)
-        found = self._evidence.get("diagnostics")
-        kinds = PLOTS if kind is None else (kind,)
-        return plots.draw(kinds, ax, found, self.rounds, self._schema.target)
+        get = self._evidence.get
+        if isinstance(measures := self._evidence.find("measures"), str):
+            found = get("scatter")
+        else:
+            weight = self.weights / (1.0 if self._schema.alpha else get("yardstick").weight_unit)
+            found = examination.scatter_of(get("yardstick"), measures, weight, get("flagged"))
+        return plots.draw(
+            PLOTS if kind is None else (kind,), ax, found, self.rounds, self._schema.target
+        )
 
-    def save(self, path: str | os.PathLike) -> None:
-        """Write a file for `fastfilter.load`. It holds no pickle, and replaces `path` at once."""
-        from . import saving
-
-        saving.write(path, self._to_save("saving"))
+    def compute(self) -> Result:
+        """After a fit of Dask data: the result with all that it can tell, to outlive the cluster."""
+        if not is_dask(self.inliers):
+            return self
+        lazy = self.inliers, self.weights, self.dropped, [cut.rows for cut in self.rounds]
+        inliers, weights, dropped, rows = dask.compute(*lazy)
+        return replace(
+            self,
+            inliers=inliers,
+            weights=weights,
+            dropped=dropped,
+            rounds=tuple(
+                replace(cut, rows=own) for cut, own in zip(self.rounds, rows, strict=True)
+            ),
+            _evidence=Evidence(self._evidence.findings()),
+            rival=self.rival and self.rival.compute(),
+        )
 
     def _to_save(self, doing: str) -> dict[str, Any]:
-        findings = self._evidence.findings()
-        if isinstance(findings.least_squares, str):
-            warning = f"{doing} without a summary: {findings.least_squares}"
-            warnings.warn(warning, skip_file_prefixes=(os.path.dirname(__file__),))
-        if not isinstance(findings.labels, Labels | None):
-            findings = findings._replace(labels=plain_labels(findings.labels))
-        public = {f.name: getattr(self, f.name) for f in fields(Result) if f.name[0] != "_"}
-        if (rival := public["rival"]) is not None:
-            rival = rival.compute() if is_dask(rival.inliers) else rival
-            public["rival"] = rival._to_save("saving the rival")
-        return public | {"schema": self._schema, "findings": findings}
+        own = self.compute()
+        public = {name: value for name, value in vars(own).items() if name[0] != "_"}
+        rival = own.rival and own.rival._to_save("saving the rival")
+        return {"kind": "model"} | public | own._findings(doing) | {"rival": rival}
 
     def __repr__(self) -> str:
         n, dropped = len(self.inliers), len(self.dropped)
@@ -210,3 +182,46 @@ class Result(Frozen):
             "" if self.rival is None else "rival=a second reading of the data; see summary()",
         ]
         return "Result(\n" + "".join(f"    {line},\n" for line in lines if line) + ")"
+
+
+def _predict(coef: NDArray, intercept: float, schema: Schema, unseen: str, X: Any) -> NDArray:
+    return prediction.predict(
+        prediction.read_rows(X, schema, len(coef), unseen), coef, intercept, schema
+    )
+
+
+def credit(cuts: list[Round], flagged: Any, cutoff: float, d: int) -> tuple[Round, ...]:
+    """Give each flagged row to the first round that dropped it, or to the final check."""
+    rounds = []
+    for cut in cuts:
+        rows = cut.rows[np.asarray(flagged[cut.rows])]
+        if len(rows):
+            flagged[rows] = False
+            repeats = rows[1:] == rows[:-1]  # as counts make
+            rows = rows[np.append(True, ~repeats)] if np.count_nonzero(repeats) else rows
+            rounds.append(cut if len(rows) == len(cut.rows) else replace(cut, rows=rows))
+    rest = flagged.nonzero()[0]
+    if len(rest := rest.compute_chunk_sizes() if is_dask(rest) else rest):
+        rounds.append(Round("final check", len(rest), 0, cutoff, np.zeros(d), rest))
+    return tuple(rounds)
+
+
+def result_of(table: Any, fit: Fit, options: Options) -> Result:
+    """Of a lone fit of a `Table` or a `ChunkedTable`."""
+    schema, (inliers, weights, dropped) = table.schema, table.verdicts(fit.rows)
+    flagged = ~inliers if table.complete is None else ~inliers & table.complete
+    rounds = credit(fit.rounds, flagged, fit.facts["cutoff"].item(), fit.coef.shape[1])
+    aliased = fit.aliased.get(0, ())
+    return Result(
+        fit.coef[0],
+        fit.intercept.item(),
+        fit.scale.item(),
+        inliers,
+        weights,
+        rounds,
+        tuple(schema.names[j] for j in aliased) if schema.names else aliased,
+        dropped,
+        schema,
+        LiveEvidence(table, fit, options),
+        fit.rival and result_of(table, fit.rival, options),
+    )

@@ -4,11 +4,14 @@ from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
+lazy from scipy.special import bdtrc
 
+from ..data.rows import Piece
 from ..data.schema import Schema
-from .fitted import LEAST_CUTOFF, Piece
-from .samples import Headcount
+from .yardstick import Headcount
 
+# No method drops a row for a residual below this many scales.
+LEAST_CUTOFF = 2.0
 # A value is shared by at least this many flagged rows, and this share of them.
 LEAST_ROWS, LEAST_SHARE = 3, 0.02
 # It is this many times commoner among them than among the kept rows.
@@ -55,8 +58,6 @@ def _keys(cells: NDArray) -> NDArray:
 
 def _chance(among_flagged: int, flagged: int, among_kept: int, kept: int) -> float:
     """That flags blind to a value would fall on so many of its rows. The binomial errs high."""
-    from scipy.special import bdtrc
-
     return float(bdtrc(among_flagged - 1, among_flagged + among_kept, flagged / (flagged + kept)))
 
 
@@ -100,7 +101,9 @@ def find_shared(
     y = np.append(flagged.y, kept.y)
     stands_for = np.repeat([count.flagged, count.kept] / sizes, sizes)
     candidates = []
-    for columns in subjects:
+    ordered = np.sort(bad, axis=0)
+    repeats = (ordered[LEAST_ROWS - 1 :] == ordered[: 1 - LEAST_ROWS]).any(0)
+    for columns in (each for each in subjects if all(repeats[j] for j in each)):
         at = list(columns)
         found = _telling_rows(bad[:, at], good[:, at], len(subjects))
         if found and columns is record and 2 * len(np.unique(_keys(good))) < len(good):

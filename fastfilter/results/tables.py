@@ -8,8 +8,10 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
+lazy import narwhals as nw
+lazy import pandas as pd
 
-from ..data.schema import Labels, plain
+from ..data.schema import Index, plain
 from ..data.validation import FRAME_LIBRARIES, library_of
 
 # Types of labels that pandas is told when it reads them back. It infers the rest from the values.
@@ -17,8 +19,6 @@ DECLARED = ("datetime64", "timedelta64", "period", "Int", "UInt", "Float", "bool
 
 
 def _plain_level(level: Any) -> tuple[str, tuple[Any, ...]]:
-    import pandas as pd
-
     if isinstance(level, pd.CategoricalIndex):
         level = pd.Index(level.tolist(), tupleize_cols=False)
     if library_of(getattr(level, "tz", None)) == "dateutil":  # its zones have no name to read back
@@ -28,23 +28,19 @@ def _plain_level(level: Any) -> tuple[str, tuple[Any, ...]]:
     return dtype, tuple(None if missing else plain(cell) for cell, missing in cells)
 
 
-def plain_labels(index: Any) -> Labels:
+def plain_labels(index: Any) -> Index:
     levels = [_plain_level(index.get_level_values(k)) for k in range(index.nlevels)]
-    return Labels(tuple(map(plain, index.names)), *zip(*levels, strict=True))
+    return Index(tuple(map(plain, index.names)), *zip(*levels, strict=True))
 
 
-def label_list(labels: Any, places: NDArray) -> list[Any]:
-    """Some labels of a pandas index or of its `Labels`, as the same plain values from either."""
-    if isinstance(labels, Labels):
-        levels = [[level[k] for k in places] for level in labels.values]
-    else:
-        levels = list(map(list, plain_labels(labels[places]).values))
+def label_list(index: Any) -> list[Any]:
+    levels = list(map(list, plain_labels(index).values))
     return levels[0] if len(levels) == 1 else list(zip(*levels, strict=True))
 
 
-def _index(labels: Labels) -> Any:
-    import pandas as pd
-
+def pandas_index(labels: Any) -> Any:
+    if not isinstance(labels, Index):
+        return labels
     levels = []
     for name, dtype, values in zip(*labels, strict=True):
         cells = [date.fromisoformat(v[:10]) if v and dtype == "date" else v for v in values]
@@ -67,13 +63,11 @@ def to_table(columns: dict[str, NDArray], library: str | None, labels: Any = Non
         return np.asarray(np.rec.fromarrays(list(columns.values()), layout))
     if library not in FRAME_LIBRARIES:
         raise ValueError(f"unknown frame library {library!r}")
-    import narwhals as nw
-
     cells: dict[str, Any] = dict(columns)
     for name, column in columns.items():
         if column.dtype == object and library != "pandas":
             cells[name] = _of_one_type(column.tolist())
     table = nw.from_dict(cells, backend=import_module(library)).to_native()
-    if labels is not None:
-        table.index = _index(labels) if isinstance(labels, Labels) else labels
+    if labels is not None and library == "pandas":
+        table.index = pandas_index(labels)
     return table

@@ -5,11 +5,11 @@ from collections.abc import Sequence
 from typing import Any
 
 from ..data.schema import LISTED, Schema, Variable
-from .account import Account
 from .bend import Bend
 from .causes import Cause
 from .doubt import Disputed, Doubt
-from .fitted import LEAST_CUTOFF
+from .examination import Account
+from .shared_values import LEAST_CUTOFF
 
 # How formulaic ends the name of a column that marks one level: "[T.south]", "[S.south]", "[south]".
 LEVEL = re.compile(r"\[(?:[TS]\.)?(.*)\]", re.DOTALL)

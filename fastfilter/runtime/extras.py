@@ -1,7 +1,12 @@
-"""Optional dependencies."""
+"""Optional dependencies, and the package's own place."""
 
+import os
 from importlib import import_module
+from pathlib import Path
 from types import ModuleType
+
+# Warnings skip the frames in this folder, and so point at the user's call.
+PACKAGE = str(Path(__file__).parent.parent) + os.sep
 
 
 def require(module: str, extra: str) -> ModuleType:

@@ -5,13 +5,13 @@ from contextlib import contextmanager
 from contextvars import ContextVar
 from typing import Any
 
+lazy from tqdm.auto import tqdm
+
 
 class _Bar:
     """Starts again at each stage, because the number of passes is not known in advance."""
 
     def __init__(self) -> None:
-        from tqdm.auto import tqdm
-
         self.meter = tqdm(desc="searching", bar_format="{desc}")
         self.passes = 0
 

@@ -1,0 +1,62 @@
+"""Which algorithm fits these rows."""
+
+import math
+from functools import partial
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ..data.memory import MemoryRows
+from ..data.options import Options
+from ..data.rows import Rows
+from ..filter.model import NotFiniteError
+from ..filter.sharing import SharedGram
+from . import wide
+from .fit import Fit, Method, restore
+from .regression import regress
+lazy from . import paper, weighted
+
+
+def has_too_few(present: NDArray, d: int, options: Options) -> NDArray:
+    return (present <= d + options.fit_intercept) & (not options.alpha)
+
+
+def solve(rows: Rows, options: Options, shared: SharedGram | None = None) -> Fit:
+    """Raises `NotFiniteError` if a pass meets a bad cell, or the fit overflows."""
+    with np.errstate(all="ignore"):
+        fit = _solve(rows, options, shared)
+        if not math.isfinite(np.add.reduce(fit.coef, None) + (fit.intercept + fit.scale).sum()):
+            raise NotFiniteError
+    return fit
+
+
+def _solve(rows: Rows, options: Options, shared: SharedGram | None) -> Fit:
+    n, d = rows.shape
+    method: Method = partial(regress, shared=shared) if shared else regress
+    if not d and options.by_paper:
+        raise ValueError("the paper's methods need a predictor; for a mean, use robust_mean")
+    if not d:  # the intercept alone, which the engine fits beside a column of zeros
+        padded = rows.derive(_zero_column, columns=1)
+        padded.relative = rows.relative
+        return restore(solve(padded, options._replace(alpha=1.0)), rows, _no_columns, np.empty(0))
+    if options.by_paper:
+        assert isinstance(rows, MemoryRows)
+        paper.check_request(rows, options)
+        method = paper.regress_paper
+    elif not rows.is_batch and has_too_few(rows.present.item(), d, options):
+        return wide.interpolate(rows, options)
+    if rows.relative:
+        method = partial(weighted.regress_weighted, method=method)
+    if wide.is_wide(n, d) and options.alpha:
+        assert isinstance(rows, MemoryRows)
+        return wide.regress_in_row_space(rows, options, method)
+    return method(rows, options)
+
+
+def _zero_column(rows: MemoryRows) -> tuple[Any, NDArray, NDArray]:
+    return np.zeros((*rows.y.shape, 1)), rows.y, rows.weight
+
+
+def _no_columns(coef: NDArray) -> NDArray:
+    return coef[..., :0]

@@ -1,0 +1,152 @@
+"""`fit`, `fit_formula`, `fit_groups` and `load`: read a table, solve it, and wrap the fit."""
+
+import os
+from typing import Any
+
+import numpy as np
+
+from ..algorithms.choice import solve
+from ..data.options import Options
+from ..data.table import Table, read_table
+from ..data.validation import is_dask
+from ..filter.model import NotFiniteError
+from ..results.result import Result, result_of
+from ..runtime.extras import require
+from ..runtime.progress import reporting
+lazy from ..data.chunked_table import read_chunked_formula, read_chunks
+lazy from ..data.formula import read_formula
+lazy from ..data.problems import Problems
+lazy from ..results import saving
+lazy from ..results.group_result import GroupResult, fit_many
+
+
+def fit(
+    X: Any,
+    y: Any,
+    *,
+    eps: float | None = None,
+    fit_intercept: bool = True,
+    sample_weight: Any = None,
+    weight_kind: str = "relative",
+    cluster: Any = None,
+    lags: int | None = None,
+    alpha: float = 0.0,
+    method: str = "auto",
+    covariance: Any = None,
+    missing: str = "raise",
+    progress: bool = False,
+    random_state: int | np.random.Generator | None = 0,
+) -> Result:
+    """Fit y on X when some rows may be wrong in both.
+
+    Args:
+        X: Shape (n, d), or (n,) for one column: an array, a sparse matrix or a frame of numbers.
+            It is never modified, and the result refers to it for standard errors.
+        y: Shape (n,). With several columns, the result is that of `fit_groups`, one fit a column.
+        eps: An upper bound on the share of bad rows, below 0.5. None needs no tuning, and 0 is
+            plain least squares.
+        fit_intercept: Whether the model has a constant term.
+        sample_weight: Shape (n,), at least 0.
+        weight_kind: "relative" for survey or precision weights, or "counts" for repeated rows.
+        cluster: Labels, or the names of columns of X that hold them, in one way or two. Rows with
+            the same label may share their errors.
+        lags: For rows in time order: how far apart they may be and still share their errors.
+        alpha: The ridge penalty on the squared coefficients, as in scikit-learn's Ridge.
+        method: "auto", or one of the paper's algorithms.
+        covariance: What is known of the covariance of X, for the paper's algorithms.
+        missing: "raise", or "drop" to leave out the rows that have a missing value.
+        progress: Whether to show a progress bar.
+        random_state: Seeds the sample that is searched when there are many rows.
+    """
+    options = Options(
+        eps, fit_intercept, alpha, method, covariance, missing, random_state, weight_kind, lags
+    )
+    return _fit(X, y, sample_weight, _keys(cluster=cluster), options.checked(), progress)
+
+
+def fit_groups(X: Any, y: Any, groups: Any, **keywords: Any) -> GroupResult:
+    """Fit one model for each group of rows, on every core. Each equals `fit` on its own rows.
+
+    A group that is too small or degenerate gets a status, and does not stop the rest.
+
+    Args:
+        X, y, keywords: As for `fit`.
+        groups: One hashable label a row, in any order; several columns of them; or the name, or a
+            list of the names, of the columns of X that hold them. With `missing="drop"`, a row
+            without a label is left out.
+    """
+    if groups is None:
+        raise ValueError("groups must have one label for each row; got None")
+    return _fit(X, y, *_request(groups=groups, **keywords))
+
+
+def fit_formula(formula: str, data: Any, **keywords: Any) -> Result:
+    """Fit a formula such as "price ~ area + C(zone)".
+
+    Args:
+        formula: In formulaic's grammar. Text and categorical columns are factors, and a name that
+            is not an identifier goes in backticks.
+        data: A pandas, polars, Arrow or Dask frame, or a dict of columns.
+        keywords: Those of `fit`. `sample_weight` may name a column, and `fit_intercept=False` is
+            the same as "- 1". With `groups`, the result is that of `fit_groups`.
+    """
+    if not isinstance(formula, str):
+        raise TypeError(f'the formula comes first, as text such as "y ~ x"; got {type(formula)}')
+    weight, keys, options, progress = _request(**keywords)
+    formula = formula if options.fit_intercept else f"{formula} - 1"
+    with reporting(progress):
+        read = read_chunked_formula if _is_chunked(data) else read_formula
+        table = read(formula, data, weight, keys, options)
+        return _solve(table, options._replace(fit_intercept=table.schema.fit_intercept))
+
+
+def load(path: str | os.PathLike) -> Result | GroupResult:
+    """Read a file that `save` wrote. Nothing in it is executed."""
+    return saving.read(path)
+
+
+def _keys(**given: Any) -> dict[str, Any]:
+    return {role: labels for role, labels in given.items() if labels is not None}
+
+
+def _request(
+    sample_weight: Any = None,
+    groups: Any = None,
+    cluster: Any = None,
+    progress: bool = False,
+    **options: Any,
+) -> tuple[Any, dict[str, Any], Options, bool]:
+    for name in options.keys() - Options._fields:
+        raise TypeError(f"a fit has no keyword {name!r}")
+    return (
+        sample_weight,
+        _keys(groups=groups, cluster=cluster),
+        Options(**options).checked(),
+        progress,
+    )
+
+
+def _is_chunked(X: Any) -> bool:
+    return is_dask(X) and bool(require("dask.array", "dask"))
+
+
+def _fit(
+    X: Any, y: Any, weight: Any, keys: dict[str, Any], options: Options, progress: bool
+) -> Any:
+    read = read_chunks if _is_chunked(X) else read_table
+    if not progress:
+        return _solve(read(X, y, weight, keys, options), options)
+    with reporting(progress):
+        return _solve(read(X, y, weight, keys, options), options)
+
+
+def _solve(table: Any, options: Options) -> Any:
+    try:
+        if isinstance(table, Table):
+            table.check_some_left()
+            if table.groups or table.y.ndim == 2:
+                table.check_cells()  # while rows still have their numbers in the input
+                return fit_many(Problems(table), options)
+        return result_of(table, solve(table.rows(), options), options)
+    except NotFiniteError:
+        table.refuse_not_finite()

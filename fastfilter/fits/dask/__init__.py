@@ -1,1 +1,0 @@
-"""A fit whose rows stay in Dask chunks."""

@@ -1,0 +1,153 @@
+"""Errors that rows share: within clusters, or with their neighbours in time."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+lazy from scipy import sparse
+
+from ..data.rows import Piece
+
+# Codes stay below this, so two of them, or one and a problem's number, make one key.
+CODES = 1 << 31
+# A variance that is a share b too low is made up for by b over this more in 1 / freedom. That is
+# twice the slope of the log of Student's 97.5% point.
+BIAS_PER_FREEDOM = 2.42
+
+
+class Part(NamedTuple):
+    """The sums of some clusters in one way. A key may come more than once."""
+
+    way: int
+    problems: NDArray
+    keys: NDArray
+    lines: NDArray  # see `kernels.scores.add_to_clusters`
+
+
+def _number(keys: NDArray) -> tuple[NDArray, NDArray]:
+    """The distinct keys, or a few more, and each one's place among them."""
+    if keys.max() < 2 * len(keys):  # a table spares the sort
+        return np.arange(keys.max() + 1), keys
+    return np.unique(keys, return_inverse=True)
+
+
+def make_room(piece: Piece, lags: int | None) -> tuple[NDArray, NDArray, list[Part]]:
+    """Each row's slot in each way, the lines of all slots, and those lines by way."""
+    (problems, m), p, owners = piece.y.shape, piece.X.shape[2] + 1, np.arange(len(piece.y))
+    if lags is not None:
+        slots, room = np.arange(problems * m).reshape(1, problems, m), np.zeros((problems * m, p))
+        return slots, room, [Part(0, owners, piece.weight > 0, room)]
+    if piece.clusters is None:
+        return np.empty((0, 0, 0), np.intp), np.empty((0, 0)), []
+    ways = list(piece.clusters.clip(0))
+    ways += [ways[0] * CODES + ways[1]] if len(ways) == 2 else []
+    slots, found, first = np.empty((len(ways), problems, m), np.intp), [], 0
+    for way, codes in enumerate(ways):
+        keys, places = _number(codes.ravel())
+        pairs, places = (
+            _number(places + owners.repeat(m) * len(keys))
+            if problems > 1
+            else (np.arange(len(keys)), places)
+        )
+        slots[way] = (first + places).reshape(problems, m)
+        found.append(
+            (pairs // len(keys), keys[pairs % len(keys)], slice(first, first + len(pairs)))
+        )
+        first += len(pairs)
+    room = np.zeros((first, 3 * p + 4))
+    return slots, room, [Part(way, *each[:2], room[each[2]]) for way, each in enumerate(found)]
+
+
+def _merged(parts: list[Part]) -> Part:
+    """The parts of a lone problem in one way."""
+    if len(parts) == 1:
+        return parts[0]
+    keys, places = _number(np.concatenate([part.keys for part in parts]))
+    adding = sparse.csc_array(
+        (np.ones(len(places)), places, np.arange(len(places) + 1)), (len(keys), len(places))
+    )
+    lines = adding @ np.concatenate([part.lines for part in parts])
+    return Part(parts[0].way, np.zeros(len(keys), np.intp), keys, lines)
+
+
+def combine(left: list[Part], right: list[Part]) -> list[Part]:
+    """Parts are merged once the later ones outweigh the first, which keeps the work linear."""
+    parts, found = left + right, []
+    for way in sorted({part.way for part in parts}):
+        first, *later = own = [part for part in parts if part.way == way]
+        if first.keys.dtype == bool or sum(len(part.keys) for part in later) < len(first.keys):
+            found += own
+        elif all(np.array_equal(part.keys, first.keys) for part in later):
+            found.append(first._replace(lines=sum((part.lines for part in later), first.lines)))
+        else:
+            found.append(_merged(own))
+    return found
+
+
+def _by_problem(part: Part, problems: int) -> NDArray:
+    """Shape (problems, clusters, line), padded with zeros."""
+    if problems == 1:
+        return part.lines[None]
+    places = np.arange(len(part.keys)) - np.searchsorted(part.problems, part.problems)
+    lines = np.zeros((problems, places.max() + 1, part.lines.shape[1]))
+    lines[part.problems, places] = part.lines
+    return lines
+
+
+def _cluster_freedom(lines: NDArray, count: NDArray) -> NDArray:
+    """From how evenly the clusters inform each coefficient, if their rows share one error.
+
+    Uneven clusters make the variance both noisier and too low. Fewer degrees of freedom allow for
+    both, and leave the standard error the usual one.
+    """
+    p = lines.shape[2] // 3 - 1
+    pull, weight, (squares, own) = lines[..., -4], lines[..., -3], lines[..., -2:].sum(1).T
+    shared = (np.vecdot(pull, pull) / squares - 1) / (np.vecdot(weight, weight) / own - 1)
+    shared = np.nan_to_num(shared).clip(0, 1)[:, None, None]
+    parts = shared * lines[..., p : 2 * p] ** 2 + (1 - shared) * lines[..., 2 * p : 3 * p]
+    crowding = np.nan_to_num(np.einsum("gkp,gkp->gp", parts, parts) / parts.sum(1) ** 2)
+    bias = 2 * (crowding - 1 / count[:, None])
+    return np.minimum(1 / (crowding + bias / BIAS_PER_FREEDOM).clip(min=1e-300), count[:, None] - 1)
+
+
+def _clustered(parts: list[Part], p: int, totals: Any) -> tuple[NDArray, NDArray]:
+    meat, freedom = np.zeros((len(totals), p, p)), np.full((len(totals), p), np.inf)
+    for way in sorted({part.way for part in parts}):
+        lines = _by_problem(_merged([part for part in parts if part.way == way]), len(totals))
+        scores, count = lines[..., :p], np.count_nonzero(lines[..., -1], axis=1)
+        factor = np.where(count > 1, count / (count - 1), np.nan) * (-1 if way == 2 else 1)
+        meat += scores.mT @ scores * factor[:, None, None]
+        if way < 2:
+            freedom = np.minimum(freedom, _cluster_freedom(lines, count))
+    return meat * ((totals["rows"] - 1) / totals["spare"])[:, None, None], freedom
+
+
+def _newey_west(
+    parts: list[Part], readers: NDArray, totals: Any, lags: int
+) -> tuple[NDArray, NDArray]:
+    """Bartlett's weights give the squares of the sums of every run of lags + 1 rows."""
+    problems, p, _ = readers.shape
+    scores = np.concatenate([part.lines.reshape(problems, -1, p) for part in parts], axis=1)
+    if problems == 1:  # the rows that were left out take no time, as in a batch
+        scores = scores[:, np.concatenate([part.keys[0] for part in parts])]
+    n, width = scores.shape[1], min(lags, scores.shape[1]) + 1
+    runs = np.zeros((problems, n + width - 1, p))
+    np.cumsum(scores, axis=1, out=runs[:, :n])
+    runs[:, n:] = runs[:, n - 1 : n]
+    runs[:, width:] -= runs[:, :-width].copy()
+    meat = runs.mT @ runs * (totals["rows"] / totals["spare"] / (lags + 1))[:, None, None]
+    # What those weights miss, if each coefficient's scores fade at the rate of their first lag.
+    own = scores @ readers.mT
+    rate = np.einsum("gtp,gtp->gp", own[:, 1:], own[:, :-1]) / np.einsum("gtp,gtp->gp", own, own)
+    rate = np.nan_to_num(rate).clip(0, 0.99)
+    missed = 2 * rate * (1 - rate ** (lags + 1)) / (1 - rate**2) / (lags + 1)
+    bias = missed / (1 - missed) + lags / totals["rows"][:, None]
+    return meat, 1 / ((2 * lags / 3 + 1) / totals["spare"][:, None] + bias / BIAS_PER_FREEDOM)
+
+
+def meat_and_freedom(
+    parts: list[Part], readers: NDArray, totals: Any, lags: int | None
+) -> tuple[NDArray, NDArray]:
+    if lags is None:
+        return _clustered(parts, readers.shape[1], totals)
+    return _newey_west(parts, readers, totals, lags)

@@ -1,0 +1,163 @@
+"""The passes that explain a fit. Only sums, samples and flagged rows leave the place of the data."""
+
+from collections.abc import Callable
+from functools import cached_property, partial
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ..algorithms.fit import Fit
+from ..data.rows import Piece, Rows, join
+from ..data.sampling import sample_size
+from ..data.schema import Schema
+from ..kernels.units import GOLDEN
+from .bend import Bend, find_bend
+from .blame import FAULTS, Examiner, Flagged, Patterns, find_patterns, join_flagged
+from .causes import MOST_CAUSES, Cause, count_causes
+from .noise import Noise, find_noise
+from .shared_values import find_shared
+from .yardstick import Measures, Yardstick, find_yardstick
+
+# A cause or a bend that is worth a line of the summary is plain in this many rows.
+SAMPLE_ROWS = 4096
+# With this many, the ends of a 95% prediction interval are within a tenth of a point.
+NOISE_ROWS = 20_000
+# Wide tables get fewer rows, so that a sample stays within 32 MB.
+SAMPLE_CELLS = 1 << 22
+
+
+class Account(NamedTuple):
+    """What a summary says of the rows."""
+
+    faults: tuple[int, ...]  # how many rows have each
+    causes: tuple[Cause, ...]
+    down_weighted: int
+    bend: Bend | None
+
+
+class Scatter(NamedTuple):
+    """What is plotted of some rows."""
+
+    fitted: NDArray
+    residual: NDArray  # in sd
+    distance: NDArray
+    fault: NDArray  # -1 if the row was kept
+    cutoff: float
+    limit: float
+
+
+def scatter_of(stick: Yardstick, measures: Measures, weight: NDArray, flagged: Flagged) -> Scatter:
+    """Of a lone fit's rows that have weight or a flag."""
+    residual = measures.residual * stick.per_sd(weight)[0]
+    residual[flagged.row], fault = flagged.residual, np.full(len(residual), -1)
+    fault[flagged.row] = flagged.fault
+    columns, shown = (
+        (measures.fitted, residual, measures.distance, fault),
+        (weight > 0) | (fault >= 0),
+    )
+    return Scatter(
+        *(each[shown] for each in columns), float(stick.cutoff[0]), float(stick.limit[0])
+    )
+
+
+def _listed(function: Callable[[Piece], Any], piece: Piece) -> list[Any]:
+    return [function(piece)]
+
+
+def _draw_flagged(share: float, piece: Piece) -> list[NDArray]:
+    """Steps by the golden ratio never lock on to a period, and do not depend on the chunks."""
+    rows = np.flatnonzero(piece.flagged)
+    rows = rows[(rows + piece.start) * GOLDEN % 1 < share]
+    return [each[0, rows] for each in piece[:4]]
+
+
+def _measure(stick: Yardstick, piece: Piece) -> Measures:
+    return stick.measure(piece.X, piece.y)
+
+
+def _look_up(flagged: Flagged, piece: Piece) -> Flagged:
+    ends = np.searchsorted(flagged.row, [piece.start, piece.start + piece.y.size])
+    return flagged.of(slice(*ends))
+
+
+def sample_flagged(rows: Rows, count: int) -> Piece:
+    size = min(SAMPLE_ROWS, SAMPLE_CELLS // (rows.shape[1] + 1))
+    parts = rows.fold(partial(_listed, partial(_draw_flagged, size / max(count, 1))), join)
+    return Piece(*(np.concatenate(each) for each in zip(*parts, strict=True)))
+
+
+def explain_flagged(rows: Rows, examiner: Examiner) -> Flagged:
+    return join_flagged(rows.fold(partial(_listed, examiner.explain), join))
+
+
+class Examination:
+    """Of one fit, or of a batch as far as `flagged` and `measures`."""
+
+    def __init__(
+        self, fit: Fit, schema: Schema, diagonal: bool, patterns: Patterns | None = None
+    ) -> None:
+        self.fit, self.schema, self.rows = fit, schema, fit.rows
+        self.sample = self._take(SAMPLE_ROWS)
+        self.yardstick, self.count = find_yardstick(fit, schema, self.sample, diagonal)
+        self.patterns = find_patterns(self._kept.X, schema) if patterns is None else patterns
+
+    def _take(self, most: int) -> Any:
+        d = self.rows.shape[1]
+        size = max(min(most, SAMPLE_CELLS // (d + 1)), min(sample_size(d), SAMPLE_ROWS))
+        return self.rows.take(self.rows.draw(size, 0))
+
+    @cached_property
+    def _kept(self) -> Piece:
+        return Piece(*(each[self.sample.used > 0] for each in self.sample))
+
+    @cached_property
+    def _suspects(self) -> Piece:
+        return sample_flagged(self.rows, self.count.flagged)
+
+    @cached_property
+    def examiner(self) -> Examiner:
+        examiner = Examiner(self.yardstick, self.schema, self.patterns)
+        if self.rows.is_batch or not self.count.flagged:
+            return examiner
+        return examiner.anchored(*(each[None] for each in self._suspects[:3]))
+
+    @cached_property
+    def _in_order(self) -> Flagged:
+        if not self.count.flagged:
+            nothing, no_rows = np.empty(0), np.empty(0, np.intp)
+            return Flagged(no_rows, no_rows, nothing, nothing, no_rows, no_rows)
+        return explain_flagged(self.rows, self.examiner)
+
+    def flagged(self) -> Flagged:
+        return self._in_order.worst_first()
+
+    def measures(self) -> Measures:
+        """With the axes (problems, rows)."""
+        parts = self.rows.fold(partial(_listed, partial(_measure, self.yardstick)), join)
+        return Measures(*map(np.hstack, zip(*parts, strict=True)))
+
+    def scatter(self) -> Scatter:
+        """Of the sample."""
+        sample = Piece(*self.sample)
+        measures = Measures(*(each[0] for each in _measure(self.yardstick, sample)))
+        return scatter_of(self.yardstick, measures, sample.weight[0], self.examiner.explain(sample))
+
+    def noise(self, spare: float) -> Noise:
+        X, y, _, used = self.sample if self.rows.total[0] <= SAMPLE_ROWS else self._take(NOISE_ROWS)
+        fitted = self.yardstick.fitted(X)[0]
+        return find_noise(fitted, y[0] - fitted, used[0] > 0, min(spare / self.count.kept, 1.0))
+
+    def account(self) -> Account:
+        """Samples show which values flagged rows share, and a pass counts them exactly."""
+        kept, stick, scale = self._kept, self.yardstick, float(self.fit.scale[0])
+        causes, faults = (), np.zeros(len(FAULTS), int)
+        if self.count.flagged:
+            shared = find_shared(
+                kept, self._suspects, self.count, scale, self.schema, MOST_CAUSES - 1
+            )
+            known = "_in_order" in vars(self)
+            explain = partial(_look_up, self._in_order) if known else self.examiner.explain
+            causes, faults = count_causes(self.fit, stick, explain, shared)
+        bend = find_bend(kept, stick.fitted(kept.X[None])[0], scale)
+        return Account(tuple(faults.tolist()), causes, self.count.down_weighted, bend)

@@ -1,0 +1,132 @@
+"""A fit's `Law`, from one pass: a sandwich for a loss that caps and skips residuals."""
+
+from functools import partial
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ..algorithms.fit import Basis, Fit, Reduced
+from ..algorithms.least_squares import ALIASED, triangle
+from ..data.options import Options
+from ..data.rows import PADDING, Piece, add
+from ..filter.model import scratch
+from ..kernels.columns import TILE_ROWS
+from ..kernels.moments import ROUNDING
+from ..kernels.scores import TOTALS, Frame, Sums, sum_scores
+from ..kernels.state import Block
+from . import dependence
+from .law import Law
+
+# Capping and skipping may take at most this share of the curvature in any direction. More is an
+# accident of a few rows.
+MAX_FLATTENING = 0.5
+# Past this variance inflation, the jitter of a Gram matrix would show in the sixth digit.
+NEEDS_QR = 1e5
+
+
+def _by_qr(fit: Fit, basis: Basis, g: int, fit_intercept: bool) -> tuple[NDArray, NDArray]:
+    """The whitener of one problem's penalised Gram matrix, and that matrix's null space."""
+    units = basis.units[g]
+    R = triangle(fit.rows.problems(slice(g, g + 1)), units)[:, :-1]
+    R = np.vstack([R, np.diag(np.sqrt(units["penalty"][:-1]))])
+    R[:, 0] *= fit_intercept
+    size = np.hypot.reduce(R, axis=0)
+    size[size == 0] = 1.0
+    _, singular, right = np.linalg.svd(R / size, full_matrices=False)
+    rank = len(size) - (not fit_intercept) - len(fit.aliased.get(g, ()))
+    rank, right = min(int((singular > ALIASED).sum()), rank), right / size
+    return right[:rank] / singular[:rank, None], np.linalg.qr(right[rank:].T)[0]
+
+
+def _whiteners(fit: Fit, basis: Basis, fit_intercept: bool) -> tuple[NDArray, NDArray]:
+    hard = np.flatnonzero(basis.inflation > NEEDS_QR).tolist()
+    solved = [_by_qr(fit, basis, g, fit_intercept) for g in hard]
+    nullity = max((null.shape[1] for _, null in solved), default=0)
+    W, nulls = basis.whitener.copy(), np.zeros((*basis.whitener.shape[:2], max(nullity, 1)))
+    nulls[:, 0, 0] = not fit_intercept
+    for g, (own, null) in zip(hard, solved, strict=True):
+        W[g, : len(own)], W[g, len(own) :], nulls[g, :, : null.shape[1]] = own, 0.0, null
+    return W, nulls
+
+
+def _sum_piece(frame: Frame, lags: int | None, piece: Piece) -> tuple[tuple, list]:
+    (problems, _, d), p = piece.X.shape, piece.X.shape[2] + 1
+    squares, lines = np.zeros((2, problems, p, p)), np.zeros((3, problems, p))
+    sums = Sums(squares[0], squares[1], lines[0], lines[1], lines[2], np.zeros(problems, TOTALS))
+    slots, room, parts = dependence.make_room(piece, lags)
+    tiles = np.empty((3, p + 1, TILE_ROWS + PADDING))
+    sum_scores(Block(*piece[:4]), frame, sums, (slots, room), tiles, scratch(d))
+    return (squares, lines, sums.totals.view(np.float64)), parts
+
+
+def _combine(left: tuple[tuple, list], right: tuple[tuple, list]) -> tuple[tuple, list]:
+    return add(left[0], right[0]), dependence.combine(left[1], right[1])
+
+
+def _r_squared(totals: Any, to_scales: NDArray, centred: bool) -> NDArray:
+    spread = totals["squares"] - centred * totals["y"] * (totals["y"] / totals["weight"])
+    share = totals["unexplained"] / to_scales / to_scales / spread
+    return np.where(spread > 1e-12 * totals["squares"], 1 - share, np.nan)
+
+
+def _undetermined(fit: Fit) -> Law:
+    (problems, d), ones = fit.coef.shape, np.ones(len(fit.coef))
+    root, null = np.full((problems, d + 1, 1), np.nan), np.zeros((problems, d + 1, 1))
+    freedom = np.ones((problems, d + 1))
+    return Law(np.zeros((problems, d)), freedom[:, 1:], ones, root, null, freedom, ones, ones)
+
+
+def _restored(law: Law, reduced: Reduced) -> Law:
+    slopes = law.root[:, 1:] / law.spread[..., None]
+    level = law.root[:, 0] - np.vecmat(law.centre, slopes)
+    root = np.concatenate([level[:, None], reduced.back(slopes.mT).mT], axis=1)
+    null, freedom = np.zeros((*root.shape[:2], 1)), np.empty(root.shape[:2])
+    null[:, 0], freedom[:] = law.null[:, 0, :1], np.median(law.freedom, axis=1, keepdims=True)
+    freedom[:, 0], centre = law.freedom[:, 0], np.tile(reduced.centre, (len(root), 1))
+    return law._replace(
+        centre=centre, spread=np.ones_like(centre), root=root, null=null, freedom=freedom
+    )
+
+
+def find_law(fit: Fit, options: Options) -> tuple[Law, float]:
+    """Also how far the fit is from least squares with its weights, in standard errors."""
+    basis, fit_intercept = fit.basis, options.fit_intercept
+    if basis is None:
+        return _undetermined(fit), 0.0
+    if isinstance(basis, Reduced):
+        law, step = find_law(basis.fit, options)
+        return _restored(law, basis), step
+    units, (W, null) = basis.units, _whiteners(fit, basis, fit_intercept)
+    centre, inverse = units["centre"][:, 1:-1], units["inverse_spread"][:, 1:-1]
+    unit, noisy = np.where(fit.scale > 0, fit.scale, 1.0), fit.scale > 0
+    to_scales, readers = 1 / (unit * units["inverse_spread"][:, -1]), W.mT.copy()
+    readers[:, 0] -= np.vecmat(centre * inverse, readers[:, 1:])
+    readers /= np.abs(readers).max(2, keepdims=True, initial=1e-300)
+    outcomes, beta = fit.facts.copy(), basis.beta * to_scales[:, None]
+    if options.eps == 0:
+        outcomes["cutoff"] = np.inf
+    frame = Frame(units, beta, W, readers, outcomes, not fit.rows.relative, True)
+    sums, parts = fit.rows.fold(partial(_sum_piece, frame, options.lags), _combine)
+    (meat, flat), (gradient, second, fourth), totals = *sums[:2], sums[2].view(TOTALS)
+    spare = totals["spare"]
+    # Satterthwaite's count of the rows that inform each coefficient. A rare level has few.
+    freedom = second**2 / fourth.clip(min=1e-300)
+    if parts:
+        meat, freedom = dependence.meat_and_freedom(parts, readers, totals, options.lags)
+    values, vectors = np.linalg.eigh(np.nan_to_num(meat))
+    root = vectors * np.sqrt(values.clip(0) * noisy[:, None])[:, None]
+    if flat.any():
+        lost, axes = np.linalg.eigh(flat)
+        root = (axes / (1 - lost.clip(0, MAX_FLATTENING))[:, None]) @ (axes.mT @ root)
+    root, spare = W.mT @ root, spare.clip(min=1.0)
+    root[(totals["spare"] < 0.5) | np.isnan(meat[:, 0, 0])] = np.nan
+
+    gradient -= np.matvec(W[..., 1:], (units["penalty"] * beta)[:, 1:-1])
+    terms = np.vecdot(np.abs(beta), 1 + np.abs(units["centre"] * units["inverse_spread"]))
+    steps = np.sqrt(np.vecdot(gradient, gradient)) - ROUNDING * terms * np.sqrt(totals["weight"])
+    step = np.inf if totals["lost"].any() else float(steps.max(where=noisy, initial=0.0))
+    r_squared = _r_squared(totals, to_scales, fit_intercept)
+    r_squared[~noisy & ~np.isnan(r_squared)] = 1.0
+    freedom = freedom.clip(1.0, spare[:, None])
+    return Law(centre.copy(), 1 / inverse, unit, root, null, freedom, spare, r_squared), step

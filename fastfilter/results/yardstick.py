@@ -1,0 +1,156 @@
+"""What honest rows look like under a fit, and how far out any row is."""
+
+from functools import partial
+from typing import NamedTuple, Self
+
+import numpy as np
+from numpy.typing import NDArray
+lazy from scipy import special
+
+from ..algorithms.fit import Fit
+from ..data.rows import Piece, add
+from ..data.schema import Schema
+from ..kernels.state import Block
+
+# Honest Gaussian rows pass the limit on distance this often: about as often as the cutoff.
+FAR_SHARE = 5e-4
+# Standardised cells are clipped here, so that their squares are finite.
+LARGEST = 1e12
+# Variances below this, in standard units, are rounding: the columns are aliased.
+LEAST_VARIANCE = 1e-10
+# A sum of trusts can round to just below the weight.
+FULL_TRUST = 1 - 1e-9
+# With fewer rows a column than this, a covariance is too noisy to invert without shrinking it.
+ROWS_PER_COLUMN = 3
+
+
+class Headcount(NamedTuple):
+    """Of the rows that have weight."""
+
+    kept: int
+    flagged: int
+    down_weighted: int  # of the kept
+
+
+class Measures(NamedTuple):
+    """One entry for each row."""
+
+    fitted: NDArray
+    residual: NDArray  # in the units of y
+    distance: NDArray
+
+
+class Yardstick(NamedTuple):
+    """Each array has a leading axis of models. Factors only condition: a rare level is not far."""
+
+    coef: NDArray
+    intercept: NDArray
+    centre: NDArray  # (d,), the mean of the kept rows
+    spread: NDArray  # (d,), their sd
+    precision: NDArray  # (d, d) of the standard cells, or (d,) if the table is too wide for that
+    levels: NDArray  # (2, d): the standard values of a two-valued column, or NaN
+    unit: NDArray  # of the residuals
+    cutoff: NDArray  # in that unit
+    limit: NDArray  # on the distance of Gaussian rows
+    reach: NDArray  # of the kept rows, and no less than the limit
+    power: NDArray  # these two are as in `kernels.state.OUTCOME`
+    typical: NDArray
+    weight_unit: NDArray  # as in `Rows`
+
+    def of(self, models: NDArray | slice) -> Self:
+        return self._make(each[models] for each in self)
+
+    def standard(self, X: NDArray, largest: float = LARGEST) -> NDArray:
+        z = X - self.centre[:, None]
+        z /= self.spread[:, None]
+        return z.clip(-largest, largest, out=z)
+
+    def pull(self, z: NDArray) -> NDArray:
+        """Half the gradient of the squared distance."""
+        return z @ self.precision if self.precision.ndim == 3 else z * self.precision[:, None]
+
+    def per_sd(self, weight: NDArray) -> NDArray:
+        """What takes the residuals of rows with these weights to sd of their own noise."""
+        sharpness = (weight / self.typical[:, None]) ** (self.power[:, None] / 2)
+        return sharpness / self.unit[:, None]
+
+    def fitted(self, X: NDArray) -> NDArray:
+        return np.matvec(X, self.coef) + self.intercept[:, None]
+
+    def measure(self, X: NDArray, y: NDArray) -> Measures:
+        z, fitted = self.standard(X), self.fitted(X)
+        return Measures(
+            fitted, y - fitted, np.sqrt(np.einsum("gnd,gnd->gn", z, self.pull(z)).clip(0))
+        )
+
+
+def distance_limit(dimensions: NDArray) -> NDArray:
+    return np.sqrt(special.chdtri(np.maximum(dimensions, 1), FAR_SHARE))
+
+
+def _moments(centre: NDArray, spread: NDArray, diagonal: bool, piece: Piece) -> tuple:
+    kept = piece.used > 0
+    z = piece.X - centre
+    z /= spread
+    z[~kept] = 0.0
+    squares = np.einsum("gnd,gnd->gd", z, z) if diagonal else z.mT @ z
+    masks = kept, piece.flagged, kept & (piece.used < FULL_TRUST * piece.weight)
+    return np.count_nonzero(masks, axis=2), np.vecmat(kept.astype(np.float64), z), squares
+
+
+def _precision(correlation: NDArray, discrete: NDArray, kept: NDArray) -> NDArray:
+    """Of the continuous columns, given the discrete ones."""
+    identity = np.eye(discrete.shape[1])
+    given, free = discrete[:, :, None], ~discrete[:, None, :]
+    within, to_free = correlation * free * free.mT, identity * free
+    if discrete.any():
+        among = correlation * given * given.mT + identity * np.where(given, LEAST_VARIANCE, 1.0)
+        across = correlation * given * free
+        effects = np.linalg.solve(among, across)
+        within, to_free = within - across.mT @ effects, to_free - effects
+    few = (kept < ROWS_PER_COLUMN * len(identity))[:, None, None] / 2
+    values, vectors = np.linalg.eigh((1 - few) * within + identity * np.where(given, 1.0, few))
+    whitener = to_free @ (vectors / np.sqrt(values.clip(min=LEAST_VARIANCE))[:, None])
+    return whitener @ whitener.mT
+
+
+def find_yardstick(
+    fit: Fit, schema: Schema, sample: Block, diagonal: bool
+) -> tuple[Yardstick, Headcount]:
+    """From the rows in use, each counted once."""
+    kept, d = sample.used > 0, fit.coef.shape[1]
+    first = kept.argmax(1)[:, None, None]
+    X = np.where(kept[..., None], sample.X, np.take_along_axis(sample.X, first, 1))
+    low, high = X.min(1, keepdims=True), X.max(1, keepdims=True)
+    two_valued = ((low == X) | (high == X)).all(1)
+    factors = [j for each in schema.variables if each.is_factor for j in each.columns]
+    discrete = two_valued | np.isin(np.arange(d), factors) if factors else two_valued
+    rough = X[:, :1], np.where(high > low, high - low, 1.0)
+    (count, *others), sums, squares = fit.rows.fold(partial(_moments, *rough, diagonal), add)
+    mean = sums / count[:, None]
+    variance = (squares if diagonal else squares.diagonal(0, 1, 2)) / count[:, None] - mean**2
+    sd = np.sqrt(np.where(variance > 0, variance, 1.0))
+    centre, spread = rough[0][:, 0] + mean * rough[1][:, 0], sd * rough[1][:, 0]
+    precision = 1.0 - discrete
+    if not diagonal:
+        covariance = squares / count[:, None, None] - mean[:, None] * mean[..., None]
+        precision = _precision(covariance / sd[:, None] / sd[..., None], discrete, count)
+    levels = (np.hstack([low, high]) - centre[:, None]) / spread[:, None]
+    levels = np.where(two_valued[:, None] & (high > low), levels, np.nan)
+    # An exact fit has no scale. Residuals are then in units just above the rounding of y.
+    size = np.abs(sample.y).max(1, where=kept, initial=0.0)
+    unit = np.where(fit.scale > 0, fit.scale, np.where(size > 0, size, 1.0) / LARGEST)
+    limit, facts = distance_limit(d - discrete.sum(1)), fit.facts
+    shape, rule = (centre, spread, precision, levels), (unit, facts["cutoff"].copy(), limit, limit)
+    found = Yardstick(
+        fit.coef,
+        fit.intercept,
+        *shape,
+        *rule,
+        facts["power"].copy(),
+        facts["typical"].copy(),
+        np.ones(len(unit)) * np.ravel(fit.rows.unit),
+    )
+    return found._replace(
+        reach=np.maximum(found.measure(X, sample.y).distance.max(1), limit)
+    ), Headcount(*(int(each.sum()) for each in (count, *others)))
