@@ -151,7 +151,8 @@ def evaluate_factor(
     if expr not in parsed.computed:
         return _used_levels(column := frame[expr]), (column, None)
     try:
-        values = evaluate(parsed.computed[expr], frame, TRANSFORMS | {"C": noted_factor}, state)
+        with np.errstate(all="ignore"):  # what is not finite is refused later, by row
+            values = evaluate(parsed.computed[expr], frame, TRANSFORMS | {"C": noted_factor}, state)
     except Exception as error:
         raise ValueError(parsed.restore(f"cannot evaluate {expr}: {error}")) from error
     if isinstance(values, formulaic.FactorValues):
@@ -276,8 +277,7 @@ def encode_values(
     for expr in factors_of(terms):
         if (levels := recipe.levels.get(expr)) is None:
             continue
-        with np.errstate(all="ignore"):
-            cells = evaluate_factor(parsed, expr, frame, state)[1][0]
+        cells = evaluate_factor(parsed, expr, frame, state)[1][0]
         codes[expr] = spread_out(pd.Index(levels).get_indexer(pd.Series(cells)), complete, -1)
         unseen = complete & (codes[expr] < 0)
         if recipe.seen and not (refuse_unseen and unseen.any()):

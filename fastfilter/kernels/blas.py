@@ -5,20 +5,41 @@ C-order matrix as its transpose. Flags are the integer constants below, and a re
 the routine's precision.
 """
 
+import ctypes
+from functools import partial
 from typing import Any
 
+import numpy as np
 from llvmlite import binding, ir
-from numba import types
+from numba import config, types
 from numba.core import cgutils
 from numba.extending import get_cython_function_address, intrinsic
 
 LEFT, RIGHT, UPPER, PLAIN, TRANSPOSED = b"LRUNT"
 
 
+def _call_from_python(address: int, single: bool, flags: int, *arguments: Any) -> int:
+    """The same call, for kernels that run uncompiled so that they can be debugged."""
+    cells = [
+        value
+        if isinstance(value, np.ndarray)
+        else np.array(value, np.float32 if single else np.float64)
+        if isinstance(value, float | np.floating)
+        else np.array(value, np.int8 if position < flags else np.int32)
+        for position, value in enumerate(arguments)
+    ]
+    prototype = ctypes.CFUNCTYPE(None, *[ctypes.c_void_p] * len(cells))
+    prototype(address)(*(cell.ctypes.data for cell in cells))
+    return int(next(cell for cell in reversed(cells) if cell.dtype == np.int32))
+
+
 def _routine(module: str, name: str, flags: int) -> Any:
     """`flags` counts the leading character arguments. A call returns its last integer."""
+    address = get_cython_function_address(f"scipy.linalg.cython_{module}", name)
+    if config.DISABLE_JIT:  # type: ignore[attr-defined]
+        return partial(_call_from_python, address, name[0] == "s", flags)
     symbol = f"fastfilter_{name}"  # linked by name: an address would defeat the disk cache
-    binding.add_symbol(symbol, get_cython_function_address(f"scipy.linalg.cython_{module}", name))
+    binding.add_symbol(symbol, address)
     real = types.float32 if name[0] == "s" else types.float64
 
     def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:

@@ -3,7 +3,7 @@
 from typing import Any
 
 from llvmlite import ir
-from numba import types
+from numba import config, types
 from numba.core import cgutils
 from numba.extending import intrinsic
 
@@ -25,4 +25,4 @@ def _prefetch(typing_context, array, offset):  # type: ignore[no-untyped-def]
     return types.void(array, types.intp), generate
 
 
-prefetch: Any = intrinsic(_prefetch)
+prefetch: Any = (lambda *_: None) if config.DISABLE_JIT else intrinsic(_prefetch)  # type: ignore[attr-defined]

@@ -46,8 +46,8 @@ class Sums(NamedTuple):
     meat: NDArray  # (p, p), lower triangle: the covariance of the sum of r z
     flat: NDArray  # the same: the part of the Gram matrix that is not curvature of the loss
     gradient: NDArray  # (p,)
-    second: NDArray  # (p,): of each coefficient, the sum of the squared influences
-    fourth: NDArray  # and of their squares
+    # (3, p): of each coefficient, the sums of the rows' parts in its variance, to the powers 1 to 3
+    parts: NDArray
     totals: Any  # TOTALS
 
 
@@ -139,13 +139,20 @@ def sum_scores(
             if len(slots):
                 continue
             update_gram(Z, np.intp(0), first, sums.meat[g], scratch.buffer)
+            for i in range(m if outcome.power else 0):
+                second[i] /= (
+                    (weight[i] / outcome.typical) ** outcome.power if used[i] > 0.0 else 1.0
+                )
             for j in range(p):
-                shares = squared = 0.0
+                once = twice = thrice = 0.0
                 for i in range(m):
-                    share = second[i] * U[j, i] * U[j, i]
-                    shares, squared = (
-                        shares + leverage[i] * share,
-                        squared + leverage[i] * share * share,
+                    own = second[i] * U[j, i] * U[j, i]
+                    counted = leverage[i] * own
+                    once, twice, thrice = (
+                        once + counted,
+                        twice + counted * own,
+                        thrice + counted * own * own,
                     )
-                sums.second[g, j] += shares
-                sums.fourth[g, j] += squared
+                sums.parts[g, 0, j] += once
+                sums.parts[g, 1, j] += twice
+                sums.parts[g, 2, j] += thrice

@@ -7,6 +7,7 @@ from numpy.typing import NDArray
 lazy from scipy import sparse
 
 from ..data.rows import Piece
+from .law import count_parts
 
 # Codes stay below this, so two of them, or one and a problem's number, make one key.
 CODES = 1 << 31
@@ -105,7 +106,10 @@ def _cluster_freedom(lines: NDArray, count: NDArray) -> NDArray:
     shared = (np.vecdot(pull, pull) / squares - 1) / (np.vecdot(weight, weight) / own - 1)
     shared = np.nan_to_num(shared).clip(0, 1)[:, None, None]
     parts = shared * lines[..., p : 2 * p] ** 2 + (1 - shared) * lines[..., 2 * p : 3 * p]
-    crowding = np.nan_to_num(np.einsum("gkp,gkp->gp", parts, parts) / parts.sum(1) ** 2)
+    squares = parts * parts
+    crowding = 1 / count_parts(
+        parts.sum(1), squares.sum(1), np.einsum("gkp,gkp->gp", squares, parts)
+    )
     bias = 2 * (crowding - 1 / count[:, None])
     return np.minimum(1 / (crowding + bias / BIAS_PER_FREEDOM).clip(min=1e-300), count[:, None] - 1)
 
@@ -128,8 +132,9 @@ def _newey_west(
     """Bartlett's weights give the squares of the sums of every run of lags + 1 rows."""
     problems, p, _ = readers.shape
     scores = np.concatenate([part.lines.reshape(problems, -1, p) for part in parts], axis=1)
+    present = np.hstack([part.keys for part in parts])
     if problems == 1:  # the rows that were left out take no time, as in a batch
-        scores = scores[:, np.concatenate([part.keys[0] for part in parts])]
+        scores = scores[:, present[0]]
     n, width = scores.shape[1], min(lags, scores.shape[1]) + 1
     runs = np.zeros((problems, n + width - 1, p))
     np.cumsum(scores, axis=1, out=runs[:, :n])
@@ -139,7 +144,8 @@ def _newey_west(
     # What those weights miss, if each coefficient's scores fade at the rate of their first lag.
     own = scores @ readers.mT
     rate = np.einsum("gtp,gtp->gp", own[:, 1:], own[:, :-1]) / np.einsum("gtp,gtp->gp", own, own)
-    rate = np.nan_to_num(rate).clip(0, 0.99)
+    kept = np.count_nonzero(scores.any(2), axis=1) / present.sum(1)  # a gap breaks a pair
+    rate = np.nan_to_num(rate / kept[:, None]).clip(0, 0.99)
     missed = 2 * rate * (1 - rate ** (lags + 1)) / (1 - rate**2) / (lags + 1)
     bias = missed / (1 - missed) + lags / totals["rows"][:, None]
     return meat, 1 / ((2 * lags / 3 + 1) / totals["spare"][:, None] + bias / BIAS_PER_FREEDOM)

@@ -10,6 +10,9 @@ from ..algorithms.least_squares import ALIASED
 
 # A combination of coefficients is determined if the null space holds less of it than this.
 UNDETERMINED = 1e-6
+# About the square of the statistic at which a test at 5% rejects.
+SQUARED_T = 5.0
+_PARTS = np.geomspace(1e-12, 1.0, 400)
 
 
 class Law(NamedTuple):
@@ -32,6 +35,24 @@ class WaldTest(NamedTuple):
     p_value: float
     df: int
     df_denominator: float
+
+
+def count_parts(once: NDArray, twice: NDArray, thrice: NDArray) -> NDArray:
+    """The degrees of freedom of a sum of squared Gaussians, from the power sums of their variances.
+
+    It is taken for some equal parts and a constant, and matched to a chi-square where a t test
+    rejects. Satterthwaite's match of two moments gives too few if one part stands out.
+    """
+    part = np.nan_to_num(thrice / twice / once, nan=1.0).clip(1e-9, 1.0)
+    share = np.nan_to_num(twice / once / once / part, nan=1.0).clip(0.0, 1.0)
+    shortfall = share * _shortfall(part)
+    return 1 / np.exp(np.interp(np.log(shortfall), np.log(_shortfall(_PARTS)), np.log(_PARTS)))
+
+
+def _shortfall(part: NDArray) -> NDArray:
+    """Of minus the log of the Laplace transform of equal parts, from a constant's."""
+    x = SQUARED_T * part
+    return np.where(x < 1e-4, x / 2, 1 - np.log1p(x) / x)
 
 
 def _standard(law: Law, combinations: NDArray) -> NDArray:

@@ -51,7 +51,7 @@ def _spread(fitted: NDArray, sizes: NDArray) -> tuple[NDArray, NDArray]:
     ratios = (means / sizes.mean()).clip(min=1e-3)
     variation = np.mean((sizes / sizes.mean() / ratios.repeat(counts) - 1) ** 2)
     surprise = counts @ np.log(ratios) ** 2 / (variation + 1e-30) + 1e-30
-    return knots, sizes.mean() * ratios ** max(1 - 2 * (len(knots) - 1) / surprise, 0.0)
+    return knots, sizes.mean() * ratios ** max(1 - (len(knots) - 1) / surprise, 0.0)
 
 
 def _tail_goes_on(z: NDArray, kept: NDArray) -> NDArray:
@@ -70,11 +70,16 @@ def _tail_goes_on(z: NDArray, kept: NDArray) -> NDArray:
 
 def find_noise(fitted: NDArray, residual: NDArray, kept: NDArray, spare: float) -> Noise:
     """From a sample of the rows, in which the fit has left the share `spare` of the noise's variance."""
-    order = np.flatnonzero(kept)[fitted[kept].argsort(kind="stable")]
-    if not residual[order].any():
+    if not residual[kept].any():
         return gaussian(0.0)
-    noise = Noise(*_spread(fitted[order], np.abs(residual[order])), np.ones((2, len(SCORES))))
-    z = _tail_goes_on(residual / noise.sd_at(fitted), kept)
+    order = fitted.argsort(kind="stable")
+    fitted, residual, kept = fitted[order], residual[order], kept[order]
+    for _ in range(2):  # where the noise is largest, the fit has cut into it
+        noise = Noise(*_spread(fitted[kept], np.abs(residual[kept])), np.ones((2, len(SCORES))))
+        z = residual / noise.sd_at(fitted)
+        inside = (fitted >= fitted[kept][0]) & (fitted <= fitted[kept][-1])
+        kept = kept | (inside & (z >= z[kept].min()) & (z <= z[kept].max()))
+    z = _tail_goes_on(z, kept)
     sd, beyond = np.sqrt(np.mean(z * z)), special.ndtr(-SCORES) * (len(z) + 1)
     seen = np.array([np.interp(beyond, np.arange(1, len(z) + 1), each) for each in (-z, z[::-1])])
     ratio, trust = seen / sd / SCORES, (beyond - 1).clip(0) / (beyond - 1 + EVEN_ODDS)

@@ -16,7 +16,7 @@ from ..kernels.moments import ROUNDING
 from ..kernels.scores import TOTALS, Frame, Sums, sum_scores
 from ..kernels.state import Block
 from . import dependence
-from .law import Law
+from .law import Law, count_parts
 
 # Capping and skipping may take at most this share of the curvature in any direction. More is an
 # accident of a few rows.
@@ -52,12 +52,14 @@ def _whiteners(fit: Fit, basis: Basis, fit_intercept: bool) -> tuple[NDArray, ND
 
 def _sum_piece(frame: Frame, lags: int | None, piece: Piece) -> tuple[tuple, list]:
     (problems, _, d), p = piece.X.shape, piece.X.shape[2] + 1
-    squares, lines = np.zeros((2, problems, p, p)), np.zeros((3, problems, p))
-    sums = Sums(squares[0], squares[1], lines[0], lines[1], lines[2], np.zeros(problems, TOTALS))
+    squares, gradient, powers = (
+        np.zeros(shape) for shape in [(2, problems, p, p), (problems, p), (problems, 3, p)]
+    )
+    sums = Sums(squares[0], squares[1], gradient, powers, np.zeros(problems, TOTALS))
     slots, room, parts = dependence.make_room(piece, lags)
     tiles = np.empty((3, p + 1, TILE_ROWS + PADDING))
     sum_scores(Block(*piece[:4]), frame, sums, (slots, room), tiles, scratch(d))
-    return (squares, lines, sums.totals.view(np.float64)), parts
+    return (squares, gradient, powers, sums.totals.view(np.float64)), parts
 
 
 def _combine(left: tuple[tuple, list], right: tuple[tuple, list]) -> tuple[tuple, list]:
@@ -108,10 +110,9 @@ def find_law(fit: Fit, options: Options) -> tuple[Law, float]:
         outcomes["cutoff"] = np.inf
     frame = Frame(units, beta, W, readers, outcomes, not fit.rows.relative, True)
     sums, parts = fit.rows.fold(partial(_sum_piece, frame, options.lags), _combine)
-    (meat, flat), (gradient, second, fourth), totals = *sums[:2], sums[2].view(TOTALS)
+    (meat, flat), gradient, powers, totals = *sums[:3], sums[3].view(TOTALS)
     spare = totals["spare"]
-    # Satterthwaite's count of the rows that inform each coefficient. A rare level has few.
-    freedom = second**2 / fourth.clip(min=1e-300)
+    freedom = count_parts(*powers.swapaxes(0, 1))  # a rare level has few rows to inform it
     if parts:
         meat, freedom = dependence.meat_and_freedom(parts, readers, totals, options.lags)
     values, vectors = np.linalg.eigh(np.nan_to_num(meat))
