@@ -15,7 +15,7 @@ from ..filter.sharing import SharedGram
 from . import wide
 from .fit import Fit, Method, restore
 from .regression import regress
-lazy from . import paper, weighted
+lazy from . import absorbed, paper, weighted
 
 
 def has_too_few(present: NDArray, d: int, options: Options) -> NDArray:
@@ -36,6 +36,9 @@ def _solve(rows: Rows, options: Options, shared: SharedGram | None) -> Fit:
     method: Method = partial(regress, shared=shared) if shared else regress
     if not d and options.by_paper:
         raise ValueError("the paper's methods need a predictor; for a mean, use robust_mean")
+    if rows.factors:
+        assert isinstance(rows, MemoryRows)
+        return absorbed.regress_absorbed(rows, options, solve)
     if not d:  # the intercept alone, which the engine fits beside a column of zeros
         padded = rows.derive(_zero_column, columns=1)
         padded.relative = rows.relative

@@ -33,6 +33,14 @@ class Reduced(NamedTuple):
     centre: NDArray
 
 
+class Absorbed(NamedTuple):
+    """A fit of what the effects of some factors leave."""
+
+    fit: Fit
+    effects: list[NDArray]  # of each factor's codes, or NaN for one with no weight
+    counts: NDArray  # of each factor's levels that have kept rows
+
+
 class Fit(NamedTuple):
     """Arrays have a leading axis of problems. Only a lone problem has rounds, or a rival."""
 
@@ -43,7 +51,7 @@ class Fit(NamedTuple):
     facts: Any  # OUTCOME
     rounds: list[Round]  # the cuts made in the sample
     aliased: dict[int, tuple[int, ...]]  # the columns, of each problem that has any
-    basis: Basis | Reduced | None = None  # None if the fit passes through every row
+    basis: Basis | Reduced | Absorbed | None = None  # None if the fit passes through every row
     rival: Fit | None = None
 
 

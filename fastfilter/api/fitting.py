@@ -16,6 +16,7 @@ from ..runtime.progress import reporting
 lazy from ..data.chunked_table import read_chunked_formula, read_chunks
 lazy from ..data.formula import read_formula
 lazy from ..data.problems import Problems
+lazy from ..data.terms import split_absorbed
 lazy from ..results import saving
 lazy from ..results.group_result import GroupResult, fit_many
 
@@ -30,6 +31,7 @@ def fit(
     weight_kind: str = "relative",
     cluster: Any = None,
     lags: int | None = None,
+    absorb: Any = None,
     alpha: float = 0.0,
     method: str = "auto",
     covariance: Any = None,
@@ -51,6 +53,8 @@ def fit(
         cluster: Labels, or the names of columns of X that hold them, in one way or two. Rows with
             the same label may share their errors.
         lags: For rows in time order: how far apart they may be and still share their errors.
+        absorb: Labels, or the names of columns of X that hold them, of one or more factors. Each
+            level gets its own intercept, and no dummies are built.
         alpha: The ridge penalty on the squared coefficients, as in scikit-learn's Ridge.
         method: "auto", or one of the paper's algorithms.
         covariance: What is known of the covariance of X, for the paper's algorithms.
@@ -61,7 +65,9 @@ def fit(
     options = Options(
         eps, fit_intercept, alpha, method, covariance, missing, random_state, weight_kind, lags
     )
-    return _fit(X, y, sample_weight, _keys(cluster=cluster), options.checked(), progress)
+    return _fit(
+        X, y, sample_weight, _keys(cluster=cluster, absorb=absorb), options.checked(), progress
+    )
 
 
 def fit_groups(X: Any, y: Any, groups: Any, **keywords: Any) -> GroupResult:
@@ -85,7 +91,7 @@ def fit_formula(formula: str, data: Any, **keywords: Any) -> Result:
 
     Args:
         formula: In formulaic's grammar. Text and categorical columns are factors, and a name that
-            is not an identifier goes in backticks.
+            is not an identifier goes in backticks. Factors to absorb follow a bar: "y ~ x | firm".
         data: A pandas, polars, Arrow or Dask frame, or a dict of columns.
         keywords: Those of `fit`. `sample_weight` may name a column, and `fit_intercept=False` is
             the same as "- 1". With `groups`, the result is that of `fit_groups`.
@@ -93,7 +99,14 @@ def fit_formula(formula: str, data: Any, **keywords: Any) -> Result:
     if not isinstance(formula, str):
         raise TypeError(f'the formula comes first, as text such as "y ~ x"; got {type(formula)}')
     weight, keys, options, progress = _request(**keywords)
-    formula = formula if options.fit_intercept else f"{formula} - 1"
+    formula, factors = split_absorbed(formula)
+    if factors and "absorb" in keys:
+        raise ValueError("name the factors to absorb either after | or in absorb=, and not in both")
+    keys |= {"absorb": tuple(factors)} if factors else {}
+    if "absorb" in keys:  # the effects stand in for an intercept
+        options = options._replace(fit_intercept=False)
+    elif not options.fit_intercept:
+        formula = f"{formula} - 1"
     with reporting(progress):
         read = read_chunked_formula if _is_chunked(data) else read_formula
         table = read(formula, data, weight, keys, options)
@@ -113,6 +126,7 @@ def _request(
     sample_weight: Any = None,
     groups: Any = None,
     cluster: Any = None,
+    absorb: Any = None,
     progress: bool = False,
     **options: Any,
 ) -> tuple[Any, dict[str, Any], Options, bool]:
@@ -120,7 +134,7 @@ def _request(
         raise TypeError(f"a fit has no keyword {name!r}")
     return (
         sample_weight,
-        _keys(groups=groups, cluster=cluster),
+        _keys(groups=groups, cluster=cluster, absorb=absorb),
         Options(**options).checked(),
         progress,
     )
@@ -133,6 +147,7 @@ def _is_chunked(X: Any) -> bool:
 def _fit(
     X: Any, y: Any, weight: Any, keys: dict[str, Any], options: Options, progress: bool
 ) -> Any:
+    options = options._replace(fit_intercept=False) if "absorb" in keys else options
     read = read_chunks if _is_chunked(X) else read_table
     if not progress:
         return _solve(read(X, y, weight, keys, options), options)

@@ -9,7 +9,7 @@ from . import design, frames, records, validation
 from .options import Options
 from .reading import in_memory, origin
 from .schema import Recipe, Schema
-from .table import Beside, Keys, Table, assemble, name_keys, read_beside
+from .table import Beside, Keys, Table, assemble, key_facts, name_keys, read_beside
 from .terms import Parsed
 
 
@@ -50,7 +50,7 @@ def read_variables(formula: str, data: Any, weight: Any, keys: Keys, options: Op
     text = tuple(parsed.restore(name) for name in names if values[name].dtype == "category")
     for name in text:
         _refuse_stray_text(parsed, name, columns[name])
-    facts = {"library": library, "groups": named.get("groups", ()), **beside.facts}
+    facts = {"library": library, **key_facts(named), **beside.facts}
     recipe = Recipe(formula, header, text, 0, {}, {})
     return Variables(parsed, recipe, columns, values, beside, facts, index)
 
@@ -72,7 +72,7 @@ def learn(
         raise ValueError(f"{recipe.formula!r} must have one numeric target and at least one term")
     validation.check_shape(rows, X.shape[1], least=0)
     names, variables, terms = design.describe(parsed, spec)
-    schema = options._replace(fit_intercept=constant).schema(
+    schema = options._replace(fit_intercept=constant and options.fit_intercept).schema(
         names=names,
         target=parsed.restore(target.column_names[0]),
         variables=variables,

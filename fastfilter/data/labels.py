@@ -40,7 +40,11 @@ def key_columns(X: Any, given: Any) -> tuple[str, ...]:
     if not (isinstance(given, list | tuple) and given and isinstance(given[0], str)):
         return ()
     columns = named_columns(X) or {}
-    return tuple(given) if given[0] in columns and len(given) != len(columns[given[0]]) else ()
+    rows = len(next(iter(columns.values()), given))
+    is_names = (
+        all(each in columns for each in given) if len(given) == rows else len(given) <= len(columns)
+    )
+    return tuple(given) if columns and is_names else ()
 
 
 def has_column(X: Any, name: Any) -> bool:

@@ -128,9 +128,12 @@ class MemoryRows(Rows):
             if clusters is not None:
                 clusters = clusters[..., rows].reshape(-1, *block.y.shape)
             with np.errstate(all="ignore"):
-                return function(Piece(*block, start + rows.start, clusters))
+                return function(Piece(*block, start + rows.start, clusters, self.offset_at(rows)))
 
         return self._pass(visit, combine)
+
+    def offset_at(self, rows: NDArray | slice) -> NDArray | float:
+        return 0.0 if self.offset is None else self.offset[None, rows]
 
     def derive(self, change: Callable[..., Any], *others: Self, columns: int = 0) -> Self:
         return self.changed(change, [other.used for other in others])
@@ -141,6 +144,7 @@ class MemoryRows(Rows):
             twin.X, y, weight = change(self, *used)
         twin.y, twin.weight = (frozen(each.reshape(self.y.shape)) for each in (y, weight))
         twin.shape, twin.relative = twin.X.shape[-2:], False
+        twin.factors, twin.offset = (), None
         return twin
 
     def using(self, other: Self | None) -> Self:

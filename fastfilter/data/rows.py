@@ -24,6 +24,12 @@ class Piece(NamedTuple):
     used: NDArray
     start: int = 0  # the number of its first row
     clusters: NDArray | None = None  # (ways, problems, rows)
+    offset: NDArray | float = 0.0  # (problems, rows)
+
+    @property
+    def net(self) -> NDArray:
+        """y less the offset."""
+        return self.y - self.offset
 
     @property
     def flagged(self) -> NDArray:
@@ -43,6 +49,8 @@ class Rows(ABC):
         unit: The user's weight for a weight of 1 here, with shape (problems, 1) in a batch.
         checked: Whether it is known that only rows without weight hold NaN.
         votes: How often a sample may hold each row, or None for once.
+        factors: The codes of each factor to absorb.
+        offset: What their effects add to each row, once they are fitted.
         used: Each row's weight times its trust, as the passes have left it.
     """
 
@@ -55,6 +63,8 @@ class Rows(ABC):
     votes: Any
     used: Any
     is_batch = False
+    factors: tuple[NDArray, ...] = ()
+    offset: NDArray | None = None
 
     @abstractmethod
     def draw(self, size: int, seed: int) -> NDArray:

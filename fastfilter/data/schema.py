@@ -53,6 +53,7 @@ class Schema(NamedTuple):
     groups: tuple[str, ...] = ()  # the columns that held their labels
     clusters: tuple[str, ...] = ()  # a name for each way, or ""
     lags: int | None = None
+    absorbed: tuple[str, ...] = ()  # the columns that held the levels
 
     def column_names(self, d: int) -> tuple[str, ...]:
         return self.names or tuple(f"x{j}" for j in range(d))

@@ -24,7 +24,7 @@ from .views import RowSubset
 
 NO_ROWS = np.empty(0, np.intp)
 
-# The labels that come beside X and y, or the names of their columns, under "groups" or "cluster".
+# The labels that come beside X and y, or the names of their columns, under "groups", "cluster" or "absorb".
 type Keys = Mapping[str, Any]
 
 
@@ -40,6 +40,7 @@ class Table(NamedTuple):
     index: Any = None  # of pandas input
     groups: Coded | None = None
     clusters: tuple[Coded, ...] = ()
+    factors: tuple[Coded, ...] = ()  # to absorb
     targets: tuple[str, ...] | None = None  # their names, if y has several and they have any
 
     def take(self, rows: NDArray | slice, target: int | None = None) -> Self:
@@ -67,7 +68,9 @@ class Table(NamedTuple):
     def rows(self) -> MemoryRows:
         clusters = np.array([each.codes for each in self.clusters]) if self.clusters else None
         relative = self.schema.weighting == "relative"
-        return MemoryRows(self.X, self.y, self.weights(), relative, self.checked, clusters)
+        rows = MemoryRows(self.X, self.y, self.weights(), relative, self.checked, clusters)
+        rows.factors = tuple(each.codes for each in self.factors)
+        return rows
 
     def verdicts(self, rows: MemoryRows) -> tuple[NDArray, NDArray, NDArray]:
         """Which rows a fit kept, their weights in it, and the numbers of the incomplete ones."""
@@ -77,6 +80,17 @@ class Table(NamedTuple):
 
     def labels_at(self, rows: NDArray) -> Any:
         return None if self.index is None else self.index[rows]
+
+    def check_request(self) -> None:
+        schema = self.schema
+        others = {
+            "groups": self.groups,
+            "several targets": self.y.ndim == 2,
+            f"method={schema.method!r}": schema.method != "auto",
+            "a formula with no other term": not self.X.shape[1],
+        }
+        for name in (name for name, given in others.items() if given and self.factors):
+            raise ValueError(f"absorb cannot be combined with {name}")
 
     def check_cells(self) -> None:
         """Raise at the first NaN or infinity that was not allowed."""
@@ -122,6 +136,11 @@ def name_keys(X: Any, keys: Keys) -> tuple[Keys, dict[str, tuple[str, ...]]]:
     return found, named
 
 
+def key_facts(named: dict[str, tuple[str, ...]]) -> dict[str, Any]:
+    """For the schema: the columns that new rows must have too."""
+    return {"groups": named.get("groups", ()), "absorbed": named.get("absorb", ())}
+
+
 def read_beside(n: int, weight: Any, keys: Keys, options: Options) -> Beside:
     drop = options.drops
     coded = {role: labels.read_labels(given, n, role, drop) for role, given in keys.items()}
@@ -150,8 +169,10 @@ def assemble(X: Any, y: NDArray, schema: Schema, beside: Beside, **rest: Any) ->
     weight, coded, complete, _ = beside
     complete = None if complete is None or complete.all() else complete
     groups = coded["groups"][0] if "groups" in coded else None
-    clusters = coded.get("cluster", ())
-    return Table(X, y, schema, weight, complete, groups=groups, clusters=clusters, **rest)
+    rest |= {"clusters": coded.get("cluster", ()), "factors": coded.get("absorb", ())}
+    table = Table(X, y, schema, weight, complete, groups=groups, **rest)
+    table.check_request()
+    return table
 
 
 def read_table(X: Any, y: Any, weight: Any, keys: Keys, options: Options) -> Table:
@@ -178,6 +199,6 @@ def read_table(X: Any, y: Any, weight: Any, keys: Keys, options: Options) -> Tab
         complete = beside.complete & complete_rows(X, "X", names)
         beside = beside._replace(complete=(complete & ~np.isnan(y.T)).T)
     schema = options.schema(
-        names=names, target=target, library=library, groups=named.get("groups", ()), **beside.facts
+        names=names, target=target, library=library, **key_facts(named), **beside.facts
     )
     return assemble(X, y, schema, beside, checked=drop, index=index, targets=targets)

@@ -113,6 +113,24 @@ def parse(formula: str, header: Sequence[str]) -> Parsed:
     return parsed
 
 
+def split_absorbed(formula: str) -> tuple[str, list[str]]:
+    """ "y ~ x | firm + year" as the formula before the bar, and the names after it."""
+    depth, bars = 0, []
+    for match in re.finditer(r"""`[^`]*`|"[^"]*"|'[^']*'|[][(){}|]""", formula):
+        depth += (match[0] in "([{") - (match[0] in ")]}")
+        bars += [match.start()] if match[0] == "|" and not depth else []
+    if not bars:
+        return formula, []
+    name, rest = r"\s*(?:`([^`]*)`|([\w.]+)|C\(([\w.]+)\))\s*", formula[bars[0] + 1 :]
+    if not re.fullmatch(rf"{name}(?:\+{name})*", rest):
+        raise ValueError(
+            f"after | a formula names the columns to absorb, with + between; got {rest!r}"
+        )
+    return formula[: bars[0]].rstrip(), [
+        "".join(parts) for parts in re.findall(rf"{name}(?:\+|$)", rest)
+    ]
+
+
 def _is_plain(name: str) -> bool:
     reserved = keyword.iskeyword(name) or name.startswith("_") or name in (*FUNCTIONS, "np")
     return name.isascii() and name.isidentifier() and not reserved

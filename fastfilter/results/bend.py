@@ -96,7 +96,7 @@ def find_bend(kept: Piece, fitted: NDArray, scale: float) -> Bend | None:
     # A line is taken out again, because a ridge penalty or a sample leaves one in the residuals.
     root_weight = np.sqrt(kept.used / kept.used.max())
     straight = _orthonormal(np.vstack([np.ones(n), values[:d]]) * root_weight, NEGLIGIBLE)
-    whole = (kept.y - fitted) / scale * root_weight
+    whole = (kept.net - fitted) / scale * root_weight
     residual = whole - (straight @ whole) @ straight
     squares = residual @ residual
     if not squares > NEGLIGIBLE * (whole @ whole):

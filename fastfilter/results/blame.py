@@ -187,15 +187,17 @@ class Examiner(NamedTuple):
         apart = least > distance_limit(np.array(rows.z.shape[2] + 1)) ** 2
         return np.where(explains.any(2), best - 1, NO_CELL), apart
 
-    def anchored(self, X: NDArray, y: NDArray, weight: NDArray) -> Self:
-        """With anchors from a sample of all the flagged rows."""
-        rows = self._place(X, y, self.stick.per_sd(weight))
+    def anchored(self, sample: Piece) -> Self:
+        """With anchors from a sample of all the flagged rows, which has no axis of problems."""
+        rows = self._place(sample.X[None], sample.net[None], self.stick.per_sd(sample.weight))
         return self._replace(anchors=_anchors(rows, self._blame(rows)[1]))
 
     def explain(self, piece: Piece) -> Flagged:
         """In the order of the models, and then of the rows."""
         stick, (at, real) = self.stick, _compress(piece.flagged)
-        X, y, weight = (each[np.arange(len(at))[:, None], at] for each in piece[:3])
+        X, y, weight = (
+            each[np.arange(len(at))[:, None], at] for each in (piece.X, piece.net, piece.weight)
+        )
         per_sd, (_, residual, distance) = stick.per_sd(weight), stick.measure(X, y)
         rows, residual = self._place(X, y, per_sd), residual * per_sd
         blamed, apart = self._blame(rows)

@@ -85,6 +85,15 @@ def combine(left: list[Part], right: list[Part]) -> list[Part]:
     return found
 
 
+def is_nested(levels: NDArray, clusters: NDArray, rows: NDArray) -> bool:
+    """Whether each level has these rows in one cluster."""
+    if np.array_equal(levels, clusters):
+        return True
+    levels, clusters, home = levels[rows], clusters[rows], np.empty(levels.max() + 1, np.intp)
+    home[levels] = clusters
+    return np.array_equal(home[levels], clusters)
+
+
 def _by_problem(part: Part, problems: int) -> NDArray:
     """Shape (problems, clusters, line), padded with zeros."""
     if problems == 1:

@@ -44,6 +44,7 @@ NOT_LEAST_SQUARES = (
     "this method's fit is not least squares on the rows it kept, or they have changed since, so "
     'it has no standard errors; use method="auto"'
 )
+NO_NOISE = "this fit has no prediction intervals"
 NO_DATA = "this result was made without its rows at hand"
 NOT_IN_MEMORY = (
     "a fit of Dask data has no `fitted` or `residuals`, which need every row in memory; "
@@ -186,7 +187,9 @@ class LiveEvidence(Evidence):
             "labels": lambda: self._table.labels_at(self.find("flagged").row),
             "account": seen.account,
             "least_squares": lambda: least_squares(fit.rows, self._options),
-            "noise": lambda: law if isinstance(law, str) else seen.noise(law.spare[0]),
+            "noise": lambda: (
+                NO_NOISE if isinstance(law, str) or fit.rows.factors else seen.noise(law.spare[0])
+            ),
             "measures": lambda: self._measures(seen) if in_memory else NOT_IN_MEMORY,
             "scatter": lambda: NO_DATA if in_memory else seen.scatter(),
         }

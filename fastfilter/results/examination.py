@@ -69,11 +69,12 @@ def _draw_flagged(share: float, piece: Piece) -> list[NDArray]:
     """Steps by the golden ratio never lock on to a period, and do not depend on the chunks."""
     rows = np.flatnonzero(piece.flagged)
     rows = rows[(rows + piece.start) * GOLDEN % 1 < share]
-    return [each[0, rows] for each in piece[:4]]
+    return [each[0, rows] for each in (*piece[:4], np.broadcast_to(piece.offset, piece.y.shape))]
 
 
 def _measure(stick: Yardstick, piece: Piece) -> Measures:
-    return stick.measure(piece.X, piece.y)
+    measures = stick.measure(piece.X, piece.net)
+    return measures._replace(fitted=measures.fitted + piece.offset)
 
 
 def _look_up(flagged: Flagged, piece: Piece) -> Flagged:
@@ -84,7 +85,8 @@ def _look_up(flagged: Flagged, piece: Piece) -> Flagged:
 def sample_flagged(rows: Rows, count: int) -> Piece:
     size = min(SAMPLE_ROWS, SAMPLE_CELLS // (rows.shape[1] + 1))
     parts = rows.fold(partial(_listed, partial(_draw_flagged, size / max(count, 1))), join)
-    return Piece(*(np.concatenate(each) for each in zip(*parts, strict=True)))
+    X, y, weight, used, offset = map(np.concatenate, zip(*parts, strict=True))
+    return Piece(X, y, weight, used, offset=offset)
 
 
 def explain_flagged(rows: Rows, examiner: Examiner) -> Flagged:
@@ -102,14 +104,21 @@ class Examination:
         self.yardstick, self.count = find_yardstick(fit, schema, self.sample, diagonal)
         self.patterns = find_patterns(self._kept.X, schema) if patterns is None else patterns
 
-    def _take(self, most: int) -> Any:
+    def _take(self, most: int) -> Piece:
         d = self.rows.shape[1]
         size = max(min(most, SAMPLE_CELLS // (d + 1)), min(sample_size(d), SAMPLE_ROWS))
-        return self.rows.take(self.rows.draw(size, 0))
+        numbers, offset = self.rows.draw(size, 0), self.rows.offset
+        return Piece(
+            *self.rows.take(numbers), offset=0.0 if offset is None else offset[None, numbers]
+        )
 
     @cached_property
     def _kept(self) -> Piece:
-        return Piece(*(each[self.sample.used > 0] for each in self.sample))
+        sample, kept = self.sample, self.sample.used > 0
+        offset = np.broadcast_to(sample.offset, kept.shape)[kept]
+        return Piece(
+            sample.X[kept], sample.y[kept], sample.weight[kept], sample.used[kept], offset=offset
+        )
 
     @cached_property
     def _suspects(self) -> Piece:
@@ -120,7 +129,7 @@ class Examination:
         examiner = Examiner(self.yardstick, self.schema, self.patterns)
         if self.rows.is_batch or not self.count.flagged:
             return examiner
-        return examiner.anchored(*(each[None] for each in self._suspects[:3]))
+        return examiner.anchored(self._suspects)
 
     @cached_property
     def _in_order(self) -> Flagged:
@@ -139,12 +148,14 @@ class Examination:
 
     def scatter(self) -> Scatter:
         """Of the sample."""
-        sample = Piece(*self.sample)
+        sample = self.sample
         measures = Measures(*(each[0] for each in _measure(self.yardstick, sample)))
         return scatter_of(self.yardstick, measures, sample.weight[0], self.examiner.explain(sample))
 
     def noise(self, spare: float) -> Noise:
-        X, y, _, used = self.sample if self.rows.total[0] <= SAMPLE_ROWS else self._take(NOISE_ROWS)
+        X, y, _, used, *_ = (
+            self.sample if self.rows.total[0] <= SAMPLE_ROWS else self._take(NOISE_ROWS)
+        )
         fitted = self.yardstick.fitted(X)[0]
         return find_noise(fitted, y[0] - fitted, used[0] > 0, min(spare / self.count.kept, 1.0))
 

@@ -16,7 +16,6 @@ from .causes import Cause
 from .evidence import NO_DATA
 from .examination import Account
 from .law import Law
-from .layout import MODEL
 from .yardstick import Measures, Yardstick
 
 # The records that became tuples of format 2, with their keys in the order of those.
@@ -82,7 +81,7 @@ def _account(extras: dict[str, Any], flagged: Flagged | str) -> Account:
 
 def decode(header: dict[str, Any], arrays: Callable[[str], NDArray]) -> dict[str, Any]:
     content, extras = _value(header["content"], arrays), header.get("extras", {})
-    parts, old = {key: content[key] for key in (*MODEL, "schema")}, content["findings"]
+    parts, old = content | {"effects": ()}, content["findings"]
     law, plain, rows = old.inference, old.least_squares, old.diagnostics
     found = {"labels": old.labels, "patterns": {}, "noise": None, "account": NO_DATA, "law": law}
     found["least_squares"] = plain if isinstance(plain, str) else plain[None]

@@ -197,9 +197,11 @@ class GroupResult(Models):
         return prediction.predict_grouped(X, self.coef, self.intercept, models)
 
     def _screen(
-        self, examiner: Any, new: Any, y: Any, weight: Any, groups: Any, unseen: str
+        self, examiner: Any, new: Any, y: Any, weight: Any, keys: Any, unseen: str
     ) -> Flagged:
-        X, models = self._read(new, groups, unseen)
+        if keys[1] is not None:
+            raise TypeError("this fit absorbed no factors")
+        X, models = self._read(new, keys[0], unseen)
         y, weight = self._read_new(X, new, y, weight, examiner.stick)
         if models is not None:
             return screening.screen_grouped(examiner, X, y[:, 0], weight, models)

@@ -22,6 +22,7 @@ from ..filter.rounds import Round
 from .bend import Bend
 from .blame import Flagged
 from .causes import Cause
+from .effects import Effects
 from .evidence import LONE_PARTS, PARTS, Evidence
 from .examination import Account, Scatter
 from .group_result import GroupResult, Members
@@ -31,13 +32,13 @@ from .result import Result
 from .tables import plain_labels
 from .yardstick import Measures, Yardstick
 
-MODEL = ["coef", "intercept", "scale", "inliers", "weights", "rounds", "aliased", "dropped"]
+MODEL = ["coef", "intercept", "scale", "inliers", "weights", "rounds", "aliased", "dropped", "effects"]
 MANY = ["groups", "coef", "intercept", "scale", "inliers", "status", "rows", "flagged", "rival"]
 RECORDS: dict[str, tuple[Any, str]] = {
     "schema": (
         Schema,
         "names target library variables terms formula fit_intercept alpha method missing "
-        "weighting groups clusters lags",
+        "weighting groups clusters lags absorbed",
     ),
     "variable": (Variable, "name columns is_factor"),
     "formula": (Recipe, "text header categorical width levels state seen"),
@@ -56,6 +57,7 @@ RECORDS: dict[str, tuple[Any, str]] = {
     "account": (Account, "faults causes down_weighted bend"),
     "cause": (Cause, "kind rows columns values variable span"),
     "bend": (Bend, "column share"),
+    "effects": (Effects, "name labels values"),
     "members": (Members, "codes complete aliased"),
 }
 _NAMES = {kind: name for name, (kind, _) in RECORDS.items()}
@@ -173,4 +175,4 @@ def build(parts: dict[str, Any]) -> Result | GroupResult:
             *(parts[key] for key in MANY), parts["kind"], parts["members"], schema, evidence
         )
     rival: Any = build(parts["rival"]) if "rival" in parts else None
-    return Result(*(parts[key] for key in MODEL), schema, evidence, rival)
+    return Result(*(parts[key] for key in MODEL[:-1]), schema, evidence, rival, parts["effects"])

@@ -36,10 +36,8 @@ class Models(Frozen, ABC):
         return {}, {}
 
     @abstractmethod
-    def _screen(
-        self, examiner: Any, new: Any, y: Any, weight: Any, groups: Any, unseen: str
-    ) -> Any:
-        """The `Flagged` among new rows."""
+    def _screen(self, examiner: Any, new: Any, y: Any, weight: Any, keys: Any, unseen: str) -> Any:
+        """The `Flagged` among new rows. `keys` holds their `groups` and `absorb`."""
 
     @property
     def _estimates(self) -> NDArray:
@@ -135,6 +133,7 @@ class Models(Frozen, ABC):
         y: Any = None,
         *,
         groups: Any = None,
+        absorb: Any = None,
         sample_weight: Any = None,
         unseen: str = "raise",
     ) -> Any:
@@ -147,7 +146,7 @@ class Models(Frozen, ABC):
         Args:
             new: Rows to judge in place of the fit's own, as for `predict`.
             y: Their targets, unless `new` has the target's column.
-            groups, unseen: As for `predict`. With "nan", such rows are not judged.
+            groups, absorb, unseen: As for `predict`. With "nan", such rows are not judged.
             sample_weight: Their weights, if those of the fit told the size of each row's noise.
         """
         schema, get = self._schema, self._evidence.get
@@ -159,7 +158,9 @@ class Models(Frozen, ABC):
             library, index = origin(new=new, y=y)
             examiner = blame.Examiner(get("yardstick"), schema, get("patterns"))
             with np.errstate(all="ignore"):
-                found = self._screen(examiner, new, y, sample_weight, groups, unseen).worst_first()
+                found = self._screen(
+                    examiner, new, y, sample_weight, (groups, absorb), unseen
+                ).worst_first()
             labels = None if index is None else index[found.row]
         before = self._about(found.model)[0]
         variables = [each.name for each in schema.user_columns(self.coef.shape[-1])]

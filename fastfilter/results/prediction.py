@@ -33,7 +33,9 @@ def as_rows(X: Any, schema: Schema) -> Any:
         return X
     names = [each.name for each in schema.variables] if schema.recipe else schema.names or ()
     return (
-        [X] if isinstance(X, Real) else records.unpack_row(in_memory(X), [*names, *schema.groups])
+        [X]
+        if isinstance(X, Real)
+        else records.unpack_row(in_memory(X), [*names, *schema.groups, *schema.absorbed])
     )
 
 

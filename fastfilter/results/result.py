@@ -8,13 +8,15 @@ import numpy as np
 from numpy.typing import NDArray
 lazy import dask
 
-from ..algorithms.fit import Fit
+from ..algorithms.fit import Absorbed, Fit
+from ..data.labels import as_keys
 from ..data.options import Options
 from ..data.schema import Schema, listing
 from ..data.validation import check_choice, check_level, is_dask
 from ..filter.rounds import Round
 from . import prediction
 from .doubt import Disputed, Doubt, find_disputed
+from .effects import Effects, label_effects, offsets
 from .evidence import Evidence, LiveEvidence
 from .law import WaldTest, wald_test
 from .models import Models
@@ -56,21 +58,38 @@ class Result(Models):
     _schema: Schema
     _evidence: Evidence
     rival: Result | None = None
+    _effects: tuple[Effects, ...] = ()
 
-    def predict(self, X: Any, *, unseen: str = "raise") -> Any:
+    @property
+    def effects(self) -> dict[str, dict[Any, float]]:
+        """For each absorbed factor, the effect of each level. All but the first have a mean of 0."""
+        return {
+            name: dict(zip(as_keys(labels), values.tolist(), strict=True))
+            for name, labels, values in self._effects
+        }
+
+    def predict(self, X: Any, *, absorb: Any = None, unseen: str = "raise") -> Any:
         """The fitted value of each row. The columns of a frame are matched by name.
 
         After a fit with `missing="drop"`, a row with a missing value gets NaN. So does one with a
         level that the fit never saw, if `unseen` is "nan". For Dask input the values are lazy.
+        `absorb` is as in the fit. It may be left out if it named columns there.
         """
-        own = partial(_predict, self.coef, self.intercept, self._schema, unseen)
-        return prediction.predict_lazily(X, own, self._schema.target) if is_dask(X) else own(X)
+        own = partial(
+            _predict, self.coef, self.intercept, self._schema, unseen, self._effects, absorb
+        )
+        lazily = is_dask(X) and absorb is None
+        return prediction.predict_lazily(X, own, self._schema.target) if lazily else own(X)
 
     def predict_interval(
         self, X: Any, level: float = 0.95, *, mean: bool = False, unseen: str = "raise"
     ) -> NDArray:
         """Shape (rows, 2): bounds on y in new honest rows, or with `mean` on the line itself."""
         check_level(level)
+        if self._effects:
+            raise ValueError(
+                "predict_interval cannot be combined with absorb, whose effects have no errors"
+            )
         X = prediction.read_rows(X, self._schema, len(self.coef), unseen)
         fitted = prediction.predict(X, self.coef, self.intercept, self._schema)
         law, noise = self._law, None
@@ -98,6 +117,9 @@ class Result(Models):
             told = wording.tell_account(
                 account, self.aliased, schema, len(self.coef), not self.scale
             )
+        told += [
+            f"Absorbed: `{name}`, with {len(levels):,} levels." for name, levels, _ in self._effects
+        ]
         counts = summary.Counts(
             len(self.inliers), int(self.inliers.sum()), len(self.dropped), faults
         )
@@ -121,14 +143,14 @@ class Result(Models):
         labels = self._evidence.labels_of(np.array(disputed.first), flagged)
         return disputed if labels is None else Disputed(disputed.rows, label_list(labels), True)
 
-    def _screen(
-        self, examiner: Any, new: Any, y: Any, weight: Any, groups: Any, unseen: str
-    ) -> Any:
+    def _screen(self, examiner: Any, new: Any, y: Any, weight: Any, keys: Any, unseen: str) -> Any:
+        groups, absorb = keys
         if groups is not None:
             raise TypeError("outliers takes each row's group after a fit by groups, and only then")
         X = prediction.read_rows(new, self._schema, len(self.coef), unseen)
         y, weight = self._read_new(X, new, y, weight, examiner.stick)
-        return screening.screen(examiner, X, y[:, 0], weight)
+        offset = offsets(self._effects, new, absorb, len(y), self._schema, unseen)
+        return screening.screen(examiner, X, y[:, 0] - offset, weight)
 
     def plot(self, kind: str | None = None, ax: Any = None) -> Any:
         """Draw "residuals", "map" or "rounds", or by default all three, and return the figure."""
@@ -166,7 +188,12 @@ class Result(Models):
         own = self.compute()
         public = {name: value for name, value in vars(own).items() if name[0] != "_"}
         rival = own.rival and own.rival._to_save("saving the rival")
-        return {"kind": "model"} | public | own._findings(doing) | {"rival": rival}
+        return (
+            {"kind": "model", "effects": self._effects}
+            | public
+            | own._findings(doing)
+            | {"rival": rival}
+        )
 
     def __repr__(self) -> str:
         n, dropped = len(self.inliers), len(self.dropped)
@@ -184,9 +211,17 @@ class Result(Models):
         return "Result(\n" + "".join(f"    {line},\n" for line in lines if line) + ")"
 
 
-def _predict(coef: NDArray, intercept: float, schema: Schema, unseen: str, X: Any) -> NDArray:
-    return prediction.predict(
+def _predict(
+    coef: NDArray, intercept: float, schema: Schema, unseen: str, effects: Any, absorb: Any, X: Any
+) -> NDArray:
+    X = prediction.as_rows(X, schema)
+    fitted = prediction.predict(
         prediction.read_rows(X, schema, len(coef), unseen), coef, intercept, schema
+    )
+    return (
+        fitted + offsets(effects, X, absorb, len(fitted), schema, unseen)
+        if effects or absorb is not None
+        else fitted
     )
 
 
@@ -224,4 +259,5 @@ def result_of(table: Any, fit: Fit, options: Options) -> Result:
         schema,
         LiveEvidence(table, fit, options),
         fit.rival and result_of(table, fit.rival, options),
+        label_effects(table.factors, fit.basis.effects) if isinstance(fit.basis, Absorbed) else (),
     )

@@ -6,8 +6,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from ..algorithms.fit import Basis, Fit, Reduced
+from ..algorithms.fit import Absorbed, Basis, Fit, Reduced
 from ..algorithms.least_squares import ALIASED, triangle
+from ..data.memory import MemoryRows
 from ..data.options import Options
 from ..data.rows import PADDING, Piece, add
 from ..filter.model import scratch
@@ -91,11 +92,25 @@ def _restored(law: Law, reduced: Reduced) -> Law:
     )
 
 
-def find_law(fit: Fit, options: Options) -> tuple[Law, float]:
+def _absorbed_law(fit: Fit, basis: Absorbed, options: Options) -> tuple[Law, float]:
+    """The effects use up degrees of freedom, except that clusters already allow for their own."""
+    rows, inner = fit.rows, basis.fit.rows
+    assert isinstance(rows, MemoryRows) and isinstance(inner, MemoryRows)
+    kept, ways = np.flatnonzero(rows.used), () if rows.clusters is None else rows.clusters
+    nested = [any(dependence.is_nested(codes, way, kept) for way in ways) for codes in rows.factors]
+    law, step = find_law(basis.fit, options, 1 + int((basis.counts - 1) @ np.logical_not(nested)))
+    weight, y, within = rows.weight[kept], rows.y[kept] / law.unit, inner.y[kept] / law.unit
+    share = (weight @ within**2) / (weight @ (y - np.average(y, weights=weight)) ** 2)
+    return law._replace(r_squared=1 - np.nan_to_num(1 - law.r_squared) * share), step
+
+
+def find_law(fit: Fit, options: Options, absorbed: int = 0) -> tuple[Law, float]:
     """Also how far the fit is from least squares with its weights, in standard errors."""
     basis, fit_intercept = fit.basis, options.fit_intercept
     if basis is None:
         return _undetermined(fit), 0.0
+    if isinstance(basis, Absorbed):
+        return _absorbed_law(fit, basis, options)
     if isinstance(basis, Reduced):
         law, step = find_law(basis.fit, options)
         return _restored(law, basis), step
@@ -108,10 +123,13 @@ def find_law(fit: Fit, options: Options) -> tuple[Law, float]:
     outcomes, beta = fit.facts.copy(), basis.beta * to_scales[:, None]
     if options.eps == 0:
         outcomes["cutoff"] = np.inf
-    frame = Frame(units, beta, W, readers, outcomes, not fit.rows.relative, True)
+    frame = Frame(units, beta, W, readers, outcomes, not fit.rows.relative, not absorbed)
     sums, parts = fit.rows.fold(partial(_sum_piece, frame, options.lags), _combine)
     (meat, flat), gradient, powers, totals = *sums[:3], sums[3].view(TOTALS)
     spare = totals["spare"]
+    if absorbed:  # their leverages are not known, so all rows share one correction
+        spare -= absorbed
+        meat *= (totals["rows"] / spare)[:, None, None]
     freedom = count_parts(*powers.swapaxes(0, 1))  # a rare level has few rows to inform it
     if parts:
         meat, freedom = dependence.meat_and_freedom(parts, readers, totals, options.lags)

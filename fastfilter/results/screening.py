@@ -70,7 +70,7 @@ def screen(examiner: Examiner, X: Any, y: NDArray, weight: NDArray | None) -> Fl
     if not len(y):
         return examiner.explain(Piece(*rows.block(slice(0))))
     suspects = sample_flagged(rows, rows.sweep(partial(_judge, stick), int.__add__))
-    return explain_flagged(rows, examiner.anchored(*(each[None] for each in suspects[:3])))
+    return explain_flagged(rows, examiner.anchored(suspects))
 
 
 def screen_grouped(

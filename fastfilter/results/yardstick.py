@@ -10,7 +10,6 @@ lazy from scipy import special
 from ..algorithms.fit import Fit
 from ..data.rows import Piece, add
 from ..data.schema import Schema
-from ..kernels.state import Block
 
 # Honest Gaussian rows pass the limit on distance this often: about as often as the cutoff.
 FAR_SHARE = 5e-4
@@ -115,7 +114,7 @@ def _precision(correlation: NDArray, discrete: NDArray, kept: NDArray) -> NDArra
 
 
 def find_yardstick(
-    fit: Fit, schema: Schema, sample: Block, diagonal: bool
+    fit: Fit, schema: Schema, sample: Piece, diagonal: bool
 ) -> tuple[Yardstick, Headcount]:
     """From the rows in use, each counted once."""
     kept, d = sample.used > 0, fit.coef.shape[1]
