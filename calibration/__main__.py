@@ -7,15 +7,15 @@ import numpy as np
 from calibration import curves, training
 from calibration.harvest import harvest, right_clean_doubts
 
-CASES, DOUBT_CASES = 340_000, 12_000
+DOUBT_CASES = 12_000
 # This share of the clean public tables that are fitted well gets a rival all the same.
 NEEDLESS_RIVALS = 0.037
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--cases", type=int, default=CASES)
-    lessons = harvest(parser.parse_args().cases)
+    parser.add_argument("--share", type=float, default=1.0, help="of the cases, for a quick trial")
+    lessons = harvest(parser.parse_args().share)
     judge = training.train(lessons)
     doubt = np.quantile(right_clean_doubts(judge, DOUBT_CASES), 1 - NEEDLESS_RIVALS)
     judge._replace(doubt=np.array(doubt)).write()

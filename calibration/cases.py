@@ -36,6 +36,7 @@ class Case(NamedTuple):
     test_X: NDArray[np.float64]
     test_y: NDArray[np.float64]
     line: Line  # least squares on the training rows as they were before the damage
+    blatant: NDArray[np.bool_] | None = None  # the bad rows of a gross fault laid over the rest
 
     @property
     def is_public(self) -> bool:
@@ -44,7 +45,10 @@ class Case(NamedTuple):
 
 def draw(number: int, seed: int, public: list[Table]) -> Case:
     """Case `number` of the series `seed`. With no public tables, every case is synthetic."""
-    rng = np.random.default_rng((seed, number))
+    return any_case(np.random.default_rng((seed, number)), public)
+
+
+def any_case(rng: Generator, public: list[Table]) -> Case:
     if rng.random() < ATTACKED_SHARE:
         return _attacked(rng)
     is_public = rng.random() < 0.7 and bool(public)
@@ -63,6 +67,12 @@ def draw(number: int, seed: int, public: list[Table]) -> Case:
     is_clean = rng.random() < (0.35 if is_public else 0.45) + 0.15 * (n < 100)
     fault, train_X, train_y, bad = _damage(X[:n], y[:n], line, is_clean, rng)
     return Case(name, fault, train_X, train_y, bad, X[test].copy(), y[test].copy(), line)
+
+
+def clean_case(kind: str, X: NDArray, y: NDArray, n: int) -> Case:
+    """The first n rows are for training."""
+    train, test = (X[:n].copy(), y[:n].copy()), (X[n:], y[n:])
+    return Case(f"synthetic::{kind}", "clean", *train, np.zeros(n, bool), *test, describe(*train))
 
 
 def _attacked(rng: Generator) -> Case:

@@ -1,16 +1,18 @@
 """The readings of many damaged tables, with the evidence on each and what it would have cost."""
 
+import zlib
+from collections.abc import Callable
 from concurrent.futures import ProcessPoolExecutor
-from functools import cache, partial
+from functools import cache
 from typing import NamedTuple
 
 import numpy as np
+from numpy.random import Generator, default_rng
 from numpy.typing import NDArray
 from threadpoolctl import threadpool_limits
 
-from calibration import public
-from calibration.cases import Case, draw
-from calibration.small_tables import draw_small
+from calibration import dependent, gross, public, small_tables
+from calibration.cases import Case, any_case, draw
 from fastfilter.algorithms.auto import Search, Settings
 from fastfilter.data.rows import frozen
 from fastfilter.filter.judge import Judge
@@ -20,8 +22,6 @@ from fastfilter.kernels.verdict import MATERIAL
 
 # One case in this many is fitted with no intercept, and every other one of those has a column of 1.
 WITHOUT_INTERCEPT = 16
-# And one in this many is from `small_tables`.
-SMALL = 7
 # With fewer training rows, a test error says too little for rates to be counted.
 LEAST_ROWS = 70
 
@@ -77,30 +77,53 @@ def lesson_of(case: Case, number: int) -> Lesson:
 
     kept, bad = study.readings.kept[0, : len(fits), : len(rows)], case.bad[rows]
     miss = np.abs(y - line.predict(case.X))[rows] / (line.sigma + rounding)
-    off, gross = bad & (miss > 2.5), bad & (miss > max(6, miss[~bad].max(initial=0)))
-    lost, *missed = (kept[:, which].sum(1) / max(which.sum(), 1) for which in (~bad, off, gross))
-    return Lesson(case.is_public, case.fault, study.evidence, error, shift, 1 - lost, *missed)
+    blatant = np.zeros_like(bad) if case.blatant is None else case.blatant[rows]
+
+    def share_kept(which: NDArray) -> NDArray:
+        return kept[:, which].sum(1) / max(which.sum(), 1)
+
+    # To find a blatant fault makes up for no other.
+    missed = (
+        np.maximum(share_kept(off & blatant), share_kept(off & ~blatant))
+        for off in (bad & (miss > 2.5), bad & (miss > max(6, miss[~bad].max(initial=0))))
+    )
+    lost = 1 - share_kept(~bad)
+    return Lesson(case.is_public, case.fault, study.evidence, error, shift, lost, *missed)
 
 
 _tables = cache(public.tables)
 
 
-def _case(number: int, seed: int) -> Case:
-    return draw(number, seed, _tables()) if number % SMALL else draw_small(number, seed)
+# Each series, and its number of cases. All but the first teach a line that it seldom comes near.
+SERIES: dict[str, tuple[Callable[[Generator], Case], int]] = {
+    "any": (lambda rng: any_case(rng, _tables()), 280_000),
+    "two faults": (lambda rng: gross.one_fault_over_another(rng, _tables()), 40_000),
+    "huddle": (small_tables.huddle, 26_000),
+    "returns": (small_tables.window_of_returns, 22_000),
+    "stray cells": (small_tables.stray_cells, 5_000),
+    "handful": (small_tables.handful, 40_000),
+    "rare amounts": (small_tables.rare_amounts, 4_000),
+    "clusters": (dependent.clusters, 24_000),
+    "wandering": (dependent.wandering, 5_000),
+}
 
 
-def _lessons(seed: int, numbers: range) -> list[Lesson]:
+def lessons_of(series: str, numbers: range) -> list[Lesson]:
+    make, seed = SERIES[series][0], zlib.crc32(series.encode())
     with threadpool_limits(1), np.errstate(all="ignore"):
-        return [lesson_of(_case(number, seed), number) for number in numbers]
+        return [lesson_of(make(default_rng((seed, number))), number) for number in numbers]
 
 
-def harvest(count: int, seed: int = 0, batch: int = 1000) -> list[Lesson]:
-    first = _lessons(seed, range(1))  # fills the caches of tables and kernels for the workers
-    batches = [range(start, min(start + batch, count)) for start in range(1, count, batch)]
+def harvest(share: float = 1.0, batch: int = 1000) -> list[Lesson]:
+    """This share of each series."""
+    lessons_of("any", range(1))  # fills the caches of tables and kernels for the workers
     with ProcessPoolExecutor() as pool:
-        return first + [
-            each for part in pool.map(partial(_lessons, seed), batches) for each in part
+        parts = [
+            pool.submit(lessons_of, series, range(round(share * count))[start : start + batch])
+            for series, (_, count) in SERIES.items()
+            for start in range(0, round(share * count), batch)
         ]
+        return [lesson for part in parts for lesson in part.result()]
 
 
 def right_clean_doubts(judge: Judge, count: int, seed: int = 1) -> list[float]:

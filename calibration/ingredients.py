@@ -64,6 +64,10 @@ def noise(rng: Generator, n: int) -> NDArray:
             return rng.normal(size=n)
 
 
+def autoregressive(shocks: NDArray, memory: float, lags: int = 150) -> NDArray:
+    return np.convolve(shocks, memory ** np.arange(min(len(shocks), lags)))[: len(shocks)]
+
+
 def respond(rng: Generator, X: NDArray, errors: NDArray) -> tuple[NDArray, NDArray]:
     return X, log_uniform(rng, 0.5, 15) * signal(rng, X) + errors
 

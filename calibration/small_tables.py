@@ -2,15 +2,18 @@
 
 The rows may huddle far from the rest and off their line, as in the textbooks' examples, or each
 have one cell in the wrong unit. Or they may be honest large moves, which carry most of the trend.
+Or they may be all that the table has.
 """
 
 import numpy as np
 from numpy.random import Generator
 from numpy.typing import NDArray
 
-from calibration.cases import TEST_ROWS, Case
+from calibration.cases import TEST_ROWS, Case, clean_case
 from calibration.chance import log_uniform, pick, sign, whole
 from calibration.faults import FAULTS
+from calibration.gross import add_gross_fault
+from calibration.ingredients import in_units, mixed, signal, standard
 from calibration.line import describe
 from calibration.synthetic import KINDS
 
@@ -26,8 +29,8 @@ def huddle(rng: Generator) -> Case:
     n = whole(rng, 15, 120)
     d = whole(rng, 1, min(n // 4, 8) + 1)
     X = _correlated(rng, n + TEST_ROWS, d)
-    signal = X @ rng.normal(size=d)
-    y = signal / signal.std() * log_uniform(rng, 0.3, pick(rng, (3, 100))) + rng.normal(size=len(X))
+    trend = X @ rng.normal(size=d)
+    y = trend / trend.std() * log_uniform(rng, 0.3, pick(rng, (3, 100))) + rng.normal(size=len(X))
     line, train_X, train_y = describe(X[:n], y[:n]), X[:n].copy(), y[:n].copy()
     bad = np.arange(n) < max(2, rng.uniform(0.05, 0.22) * n) * (rng.random() < 0.8)
     direction, reach = rng.normal(size=d), log_uniform(rng, 1.8 + 0.6 * d, 16)
@@ -63,6 +66,36 @@ def stray_cells(rng: Generator) -> Case:
     return Case("synthetic::stray_cells", "x_units", train_X, train_y, bad, X[n:], y[n:], line)
 
 
-def draw_small(number: int, seed: int) -> Case:
-    rng = np.random.default_rng((seed, number))
-    return pick(rng, (huddle,) * 4 + (window_of_returns,) * 4 + (stray_cells,))(rng)
+def _few_columns(rng: Generator, n: int, d: int) -> NDArray:
+    """As in a laboratory: measured, set on a grid, or marking a treatment."""
+    X = _correlated(rng, n + TEST_ROWS, d)
+    match rng.integers(8):
+        case 0 | 1:
+            X[:, 0] = np.arange(len(X)) % n < max(2, n // pick(rng, (2, 2, 3)))
+        case 2:
+            X[:, 0] = np.arange(len(X)) % pick(rng, (n, n, max(3, n // 2), 3))
+    return X
+
+
+def handful(rng: Generator) -> Case:
+    """Some of so few rows always line up by chance. Only a gross miss is evidence."""
+    n = whole(rng, 5, pick(rng, (12, 30)))
+    X = _few_columns(rng, n, whole(rng, 1, min(n - 4, 4)))
+    trend = standard(X @ rng.normal(size=X.shape[1]))
+    if rng.random() < 0.1:
+        trend = np.tanh(trend + rng.uniform(-1, 1))
+    is_clean = rng.random() < 0.7
+    strength = log_uniform(rng, 0.6, pick(rng, (3, 3, 30))) * (rng.random() < 0.85)
+    y = strength * trend + rng.normal(size=len(X))
+    case = clean_case("handful", *in_units(rng, X, y), n)
+    return case if is_clean or n < 7 else add_gross_fault(case, whole(rng, 1, n // 8), rng)
+
+
+def rare_amounts(rng: Generator) -> Case:
+    """Most of y is 0, and the few largest of the rest carry its mean."""
+    n = whole(rng, 150, 3000)
+    X = mixed(rng, n + TEST_ROWS, 4)
+    X[:, 0] = rng.random(len(X)) < rng.uniform(0.2, 0.6) if rng.random() < 0.6 else X[:, 0]
+    is_paid = rng.random(len(X)) < rng.uniform(0.08, 0.45) + 0.05 * signal(rng, X)
+    y = is_paid * rng.lognormal(rng.uniform(0, 6), rng.uniform(0.6, 1.4), len(X))
+    return clean_case("rare_amounts", X, y, n)

@@ -8,6 +8,7 @@ from numpy.typing import NDArray
 
 from calibration.chance import log_uniform, pick, sign, whole
 from calibration.ingredients import (
+    autoregressive,
     dummies,
     gaussian,
     in_units,
@@ -234,23 +235,19 @@ def panel(rng: Generator, n: int) -> Pair:
     return in_units(rng, *respond(rng, X, errors))
 
 
-def _autoregressive(shocks: NDArray, memory: float) -> NDArray:
-    return np.convolve(shocks, memory ** np.arange(min(len(shocks), 150)))[: len(shocks)]
-
-
 def series(rng: Generator, n: int) -> Pair:
     time, d = np.arange(n) / n, width(rng, n, 6)
     X = (rng.normal(size=(n, d)) + rng.normal(0, 0.2, d)).cumsum(axis=0) / np.sqrt(n)
     if rng.random() < 0.6:
         X[:, 0] = time
-    errors = standard(_autoregressive(noise(rng, n), rng.uniform(0.5, 0.99)))
+    errors = standard(autoregressive(noise(rng, n), rng.uniform(0.5, 0.99)))
     season = pick(rng, (0, 0, 1.5)) * np.sin(2 * np.pi * np.arange(n) / pick(rng, (4, 7, 12)))
     return in_units(rng, *respond(rng, X, errors + season))
 
 
 def returns(rng: Generator, n: int) -> Pair:
     d = width(rng, n, 5)
-    mood = standard(_autoregressive(rng.normal(size=n), 0.95))
+    mood = standard(autoregressive(rng.normal(size=n), 0.95))
     volatility = 0.01 * np.exp(rng.uniform(0.1, 0.6) * mood)
     is_crash = rng.random(n) < rng.uniform(0, 0.02)
     market = rng.standard_t(rng.uniform(4, 10), n) - is_crash * rng.uniform(4, 12, n)

@@ -46,6 +46,20 @@ def x_logged(X: NDArray, y: NDArray, count: int, line: Line, rng: Generator) -> 
     return rows
 
 
+def x_inverted(X: NDArray, y: NDArray, count: int, line: Line, rng: Generator) -> NDArray:
+    """A rate is given the other way up."""
+    rows, j = some(y, count, rng), column(line, rng, measured(line))
+    X[rows, j] = pick(rng, (1, 100)) / np.where(X[rows, j], X[rows, j], np.inf)
+    return rows
+
+
+def x_wrapped(X: NDArray, y: NDArray, count: int, line: Line, rng: Generator) -> NDArray:
+    j = column(line, rng, measured(line))
+    rows = np.argsort(-X[:, j], kind="stable")[:count]
+    X[rows, j] -= X[rows, j].min() - min(X[:, j].min(), 0)
+    return rows
+
+
 def x_code(X: NDArray, y: NDArray, count: int, line: Line, rng: Generator) -> NDArray:
     rows, j = some(y, count, rng), column(line, rng)
     X[rows, j] = code(X[:, j], rng)
@@ -177,6 +191,8 @@ WEIGHTS: dict[Fault, float] = {
     x_offset: 2,
     x_sign: 1.5,
     x_logged: 0.5,
+    x_inverted: 0.5,
+    x_wrapped: 0.5,
     x_code: 5,
     x_two_codes: 1,
     x_codes_in_several: 1.5,

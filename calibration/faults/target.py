@@ -148,6 +148,26 @@ def y_drift(X: NDArray, y: NDArray, count: int, line: Line, rng: Generator) -> N
     return rows
 
 
+def y_wrapped(X: NDArray, y: NDArray, count: int, line: Line, rng: Generator) -> NDArray:
+    """A counter overflows, so the largest values start again from the bottom."""
+    rows = np.argsort(-y, kind="stable")[:count]
+    y[rows] -= (y[rows].min() - min(y.min(), 0)) * pick(rng, (1, 2))
+    return rows
+
+
+def y_mistyped_digit(X: NDArray, y: NDArray, count: int, line: Line, rng: Generator) -> NDArray:
+    rows = some(y, count, rng)
+    place = 10 ** np.floor(np.log10(np.abs(y[rows]) + 0.1 * line.spread))
+    y[rows] += place * (rng.integers(1, 10, count) - np.trunc(y[rows] / place))
+    return rows
+
+
+def y_running_total(X: NDArray, y: NDArray, count: int, line: Line, rng: Generator) -> NDArray:
+    rows = some(y, count + 1, rng)
+    y[rows] = y[rows].cumsum()
+    return rows
+
+
 def y_in_one_level(X: NDArray, y: NDArray, count: int, line: Line, rng: Generator) -> NDArray:
     values = X[:, column(line, rng, line.two_valued)]
     level = np.flatnonzero(values == pick(rng, (values.max(), values[rng.integers(len(y))])))
@@ -206,6 +226,9 @@ WEIGHTS: dict[Fault, float] = {
     y_reversed_scale: 1,
     y_uniform: 1,
     y_drift: 1.5,
+    y_wrapped: 0.7,
+    y_mistyped_digit: 1,
+    y_running_total: 0.5,
     y_in_one_level: 1.5,
     y_at_one_end: 2,
     y_at_high_leverage: 1,

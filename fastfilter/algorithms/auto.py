@@ -16,6 +16,7 @@ from ..filter.loop import run_filter
 from ..filter.model import Model
 from ..filter.readings import Study
 from ..filter.sample import MAX_ROUNDS, Sample
+from ..kernels import verdict
 
 # Gaussian noise passes this many sd once in 2,000 rows, which costs 0.7% of the efficiency.
 CUTOFF = 3.5
@@ -78,6 +79,9 @@ class Search:
             model.set_cutoff(CUTOFF)
             sample.readmit(stands, self._settled, MAX_PASSES)
             sample.look_gaussian(stands)
+            if sample.cuts:
+                rows = sample.columns, sample.used, sample.lines
+                verdict.trust_fences(stands, model.fits, model.fences, *rows)
         return stands
 
     def decide(self) -> NDArray:

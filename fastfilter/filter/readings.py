@@ -6,6 +6,7 @@ from numpy.typing import NDArray
 from ..kernels import evidence, settle, starts, survey, verdict
 from ..kernels.cuts import WIDE_CUTOFF
 from ..kernels.state import UNIT
+from ..kernels.statistics import PAIRS
 from .model import new_fits, scratch
 from .sample import Sample
 
@@ -92,7 +93,7 @@ class Study:
         shape = sum(self.readings.counts.tolist()), len(evidence.STATISTICS)
         self.evidence = np.zeros(shape, np.float32)
         views = np.frombuffer(self.evidence, evidence.EVIDENCE), self.evidence
-        room = small, np.empty((3, 3 * q), np.float32)
+        room = small, np.empty((3, 3 * q), np.float32), np.empty((2, PAIRS), np.int32)
         evidence.weigh_readings(PLANS, units, found, self.readings, views, room)
 
     def decide(self, scores: NDArray) -> None:

@@ -24,6 +24,8 @@ GAUSSIAN_MAD = 0.6744897501960817
 STEPS = 3
 # Two fits within this many scales are one. So are two sets of rows that differ by this share.
 SAME = 0.1
+# Gaussian rows make Huber's loss look more precise by exp(LUCK / spare rows) once in 100 tables.
+LUCK = 10.0
 # Sums of squares of this are finite in float32.
 LARGEST = np.float32(1e15)
 
@@ -163,7 +165,8 @@ def choose_loss(fit: Fits, columns: NDArray, n: int, plan: Any, facts: Any, work
     moved = whiten_gradient(fit) / facts.rows
     facts.knee_matters, caps = math.sqrt(moved) / sd, plan.cutoff > 0.0
     if moved < SAME * sd * SAME * sd + 2.0 * facts.terms * apart / facts.rows**2:
-        precise = capped * facts.rows**2 < (1.0 - SAME) * squares * inside**2
+        margin = (1.0 - SAME) * math.exp(-LUCK / max(facts.rows - facts.terms, 1.0))
+        precise = capped * facts.rows**2 < margin * squares * inside**2
         caps = precise and (caps or not fit.units[-1].discrete)
     facts.knee, facts.limit = knee if caps else np.inf, plan.cutoff * facts.scale
     if not plan.cutoff:  # other rows may pass the largest residual here, more so in a heavy tail

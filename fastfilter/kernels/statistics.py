@@ -10,11 +10,14 @@ from .directions import CLIP, clip
 from .jit import subkernel
 from .products import add_dots
 from .summaries import ONE, ZERO, correlation, log_ratio, moments_of, quantile, ranked, total
+from .units import spaced_row
 
 # Sizes are held between these, so that their logs and fourth powers are finite.
 LEAST, MOST = 1e-3, np.float32(1e6)
 # Dropped rows around which the others are counted.
 PROBES = 8
+# Rows that are paired with their nearest in x.
+PAIRS = 128
 
 
 class Lines(NamedTuple):
@@ -73,7 +76,6 @@ def of_all_rows(v: Lines, scale: float, y_ranks: NDArray, e: Any) -> None:
         v.spare[i] = size = abs(v.r[i])
         near += ONE if (size > CLIP) & (size < wide) else ZERO
         past += ONE if size > wide else ZERO
-    e.median_miss = math.log(scale) + log_size(ranked(v.spare, 0.5 * n))
     e.upper_miss = math.log(scale) + log_size(ranked(v.spare, 0.8 * n))
     e.near_cutoff, e.past_cutoff = near / n, past / n
     for i in range(n):
@@ -91,14 +93,49 @@ def of_kept(v: Lines, rows: float, signal: float, y_ranks: NDArray, e: Any) -> N
     leverage, leverage_sd, _, _ = moments_of(v.leverage, kept, rows)
     e.trend, e.signal = correlation(v.soft, y_ranks, kept), math.log(signal)
     e.explained = log_size(fitted * signal) - log_size(noise)
-    e.noise, e.noise_core = log_size(noise), log_size(quantile(v.r, kept, 0.2, v.spare))
+    e.noise = log_size(noise)
     e.noise_skew, e.noise_tails = math.asinh(skew), math.log(tails)
-    e.bend, e.wave = correlation(v.ends, v.clipped, kept), correlation(v.soft, v.clipped, kept)
+    e.bend = correlation(v.ends, v.clipped, kept)
     e.fan, e.noise_at_ends = correlation(v.soft, v.size, kept), correlation(v.ends, v.size, kept)
     e.fitted_sd, e.fitted_skew = log_size(fitted), math.asinh(fitted_skew)
     e.fitted_tails, e.y_tails = math.log(fitted_tails), math.log(y_tails)
     e.y_sd, e.y_skew = log_size(y_sd), math.asinh(y_skew)
     e.leverage_tails = log_ratio(leverage_sd, leverage)
+
+
+@subkernel
+def pair_rows(ranks: NDArray, n: int, squares: NDArray, pairs: NDArray) -> None:
+    """Pair a few rows each with its nearest in the ranks of x."""
+    low_bits, bits = np.int32(0), squares.view(np.int32)
+    while low_bits < n:
+        low_bits = np.int32(2 * low_bits + 1)
+    for k in range(min(n, PAIRS)):
+        row = spaced_row(k, PAIRS, n)
+        for i in range(n):
+            squares[i] = ONE
+        for j in range(1, len(ranks) // 3 - 1):
+            line, own = ranks[j], ranks[j, row]
+            for i in range(n):
+                squares[i] += (line[i] - own) * (line[i] - own)
+        squares[row] = MOST
+        # A minimum vectorises where an argmin does not. The salt keeps row order out of ties.
+        salt, least = np.int32(row * 40503 + 12345 >> 3 & low_bits), np.int32(0x7FFFFFFF)
+        for i in range(n):
+            least = min(least, np.int32(bits[i] & ~low_bits | np.int32(i) ^ salt))
+        pairs[0, k], pairs[1, k] = row, least & low_bits ^ salt
+
+
+@subkernel
+def of_pairs(v: Lines, pairs: NDArray, e: Any) -> None:
+    """Rows of one cluster or one stretch of a series are alike in x, and share their error."""
+    m, shared, squares, out, both_out = min(len(v.kept), PAIRS), ZERO, ONE, ZERO, ZERO
+    for k in range(m):
+        one, other = np.uintp(pairs[0, k]), np.uintp(pairs[1, k])
+        a, b, both = v.clipped[one], v.clipped[other], v.kept[one] * v.kept[other]
+        shared, squares = shared + both * a * b, squares + both * (a * a + b * b)
+        out, both_out = out + v.out[one], both_out + v.out[one] * v.out[other]
+    e.shared_noise = 2.0 * shared / squares
+    e.dropped_together = (both_out - out * e.dropped_share) / (out + 1.0)
 
 
 @subkernel
@@ -124,8 +161,7 @@ def count_neighbours(v: Lines, out: float, e: Any) -> None:
 def of_dropped(v: Lines, rows: float, y_ranks: NDArray, e: Any) -> None:
     """Are the dropped rows a thing apart, or only the far end of the kept ones?"""
     out, kept, count = v.out, v.kept, len(v.kept) - rows
-    e.miss = log_size(quantile(v.r, out, 0.5, v.spare))
-    e.least_miss = log_size(ranked(v.spare, 0.15 * count))
+    e.least_miss = log_size(quantile(v.r, out, 0.15, v.spare))
     e.most_miss = log_size(ranked(v.spare, 0.85 * count)) - e.least_miss
     for i in range(len(out)):
         v.spare[i] = out[i] * v.clipped[i] / np.float32(CLIP * count)
@@ -136,9 +172,8 @@ def of_dropped(v: Lines, rows: float, y_ranks: NDArray, e: Any) -> None:
     e.nearest_in_x = log_size(ranked(v.spare, 0.15 * count))
     e.trend_in_dropped = correlation(v.soft, y_ranks, out) * count / (count + PROBES)
     y_mean, y_sd, _, _ = moments_of(v.y, out, count)
-    fitted_mean, fitted_sd, _, _ = moments_of(v.fitted, out, count)
+    fitted_sd = moments_of(v.fitted, out, count)[1]
     e.dropped_y = math.asinh(y_mean * math.exp(-e.y_sd))
-    e.dropped_fit = math.asinh(fitted_mean * math.exp(-e.fitted_sd))
     e.dropped_y_sd = log_size(y_sd * math.exp(-e.y_sd))
     e.dropped_fit_sd = log_size(fitted_sd) - e.fitted_sd
     e.dropped_noise = log_size(moments_of(v.r, out, count)[1]) - e.noise
@@ -151,8 +186,7 @@ def face_upwards(e: Any) -> None:
     sign = 1.0 if (e.side + 0.1 * e.noise_skew + LEAST * e.y_skew) > 0.0 else -1.0
     e.side, e.place, e.bend, e.fan = sign * e.side, sign * e.place, sign * e.bend, sign * e.fan
     e.noise_skew, e.y_skew = sign * e.noise_skew, sign * e.y_skew
-    e.fitted_skew = sign * e.fitted_skew
-    e.dropped_y, e.dropped_fit = sign * e.dropped_y, sign * e.dropped_fit
+    e.fitted_skew, e.dropped_y = sign * e.fitted_skew, sign * e.dropped_y
 
 
 @subkernel

@@ -1,4 +1,4 @@
-"""Choosing among a problem's readings, and making the choice the sample's fit."""
+"""Choosing among a problem's readings, the filter's first, and making the choice the sample's fit."""
 
 import math
 from typing import Any
@@ -6,13 +6,16 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from .cuts import CHANCE
 from .fences import BALL, LINE, PRODUCT, Fences, square_distances
 from .jit import kernel, subkernel
 from .settle import SAME, Readings
+from .shape import SLACK
 from .starts import FILTERED, LUMP, NAMED, TIED_Y, TWO_TIES_IN_Y
-from .state import Fits, record
+from .state import Fits, one_fit, record
 from .summaries import TINY, ZERO
 from .survey import PROJECTIONS, Survey, one_survey
+from .whiten import residuals
 
 # A fit is materially wrong if its error on the honest rows is this many times that of their own.
 MATERIAL = 1.25
@@ -20,12 +23,56 @@ MATERIAL = 1.25
 NEGLIGIBLE = 0.01
 # The chance of a blunder counts this many times against a reading's chance of being right.
 CARE = 1.5
+# Residuals are counted in so many bins for each sd, out to this many sd on each side.
+BINS_PER_SD, REACH = 8, 4
+# What is left of an attack makes waves below this in the density of the residuals.
+RIPPLE = 0.5 * SLACK
 
 VERDICT = record(
     winner=np.intp,
     rival=np.intp,  # the likeliest reading by which the winner is materially wrong, or -1
     doubt=float,  # the chance of all such readings
 )
+
+
+@subkernel
+def lumpiness(r: NDArray, used: NDArray, bins: NDArray) -> float:
+    """The largest departure of the characteristic function from the Gaussian's, at 2 to 5."""
+    count, rows, most = 2 * REACH * BINS_PER_SD, 0.0, 0.0
+    for k in range(count):
+        bins[k] = 0.0
+    for i in range(len(used)):
+        if used[i] > 0.0 and abs(r[i]) < REACH:
+            bins[min(int((r[i] + REACH) * BINS_PER_SD), count - 1)] += 1.0
+            rows += 1.0
+    for frequency in range(2, 6):
+        even, odd = -rows * math.exp(-0.5 * frequency * frequency), 0.0
+        for k in range(count):
+            angle = frequency * ((k + 0.5) / BINS_PER_SD - REACH)
+            even, odd = even + bins[k] * math.cos(angle), odd + bins[k] * math.sin(angle)
+        most = max(most, math.sqrt(even * even + odd * odd) / rows)
+    return most
+
+
+@kernel
+def trust_fences(
+    active: NDArray, fits: Fits, fences: Fences, columns: NDArray, used: NDArray, lines: NDArray
+) -> None:
+    """Clear `active` where a fence is up, and the other rows do not show that it is right.
+
+    A fence stops rows that only the Gaussian law condemns. Cut a cluster from a panel, and the rest
+    may pass for Gaussian too, but its residuals come in lumps, or are too few to tell.
+    """
+    for g in range(len(active)):
+        fit, fenced = one_fit(fits, g), False
+        for number in range(fences.facts.shape[1]):
+            fenced |= fences.facts[g, number].up
+        if active[g] and fenced:
+            chance = CHANCE / math.sqrt(fit.facts.rows)
+            residuals(fit, columns[g], lines[0])
+            active[g] = chance < SLACK
+            if active[g]:
+                active[g] = lumpiness(lines[0], used[g], lines[1]) < max(RIPPLE, chance)
 
 
 @subkernel
@@ -94,11 +141,12 @@ def fence_group(start: int, groups: NDArray, sources: Any, fence: Any, forms: ND
 
 @subkernel
 def fence_far_cells(
-    survey: Survey, kept: NDArray, fence: Any, forms: NDArray, line: NDArray
+    survey: Survey, kept: NDArray, partial: bool, fence: Any, forms: NDArray, line: NDArray
 ) -> None:
     """Where a reading drops rows that lie far past all that it keeps, let no others like them in.
 
-    Far rows whose residuals are small by chance would walk a weak coefficient to 0.
+    Far rows whose residuals are small by chance would walk a weak coefficient to 0. In a
+    `partial` survey, though, one such row may be the only one read of an honest tail.
     """
     n, q, reach, beyond = survey.sizes, forms.shape[1], 0.0, 0
     for j in range(1, q):
@@ -110,7 +158,7 @@ def fence_far_cells(
     for i in range(n):
         beyond += line[i] > reach
     fence.kind, fence.low, fence.high, fence.stops_inside = BALL, 0.0, reach, False
-    fence.up = beyond > 1
+    fence.up = beyond > partial
 
 
 @kernel
@@ -123,6 +171,7 @@ def adopt(
     for a in range(len(chosen)):
         g, k, facts = survey.problems[a], chosen[a], readings.facts[a, chosen[a]]
         start, fit = plans[facts.plan].start, fits.facts[g]
+        fit.partial = survey.rows.shape[1] < rows[g]
         for number in range(last + 1):
             fence = fences.facts[g, number]
             fence.up = start == FILTERED and number < last and fence.low < fence.high
@@ -130,7 +179,8 @@ def adopt(
         if start < NAMED and start != FILTERED:
             fence_group(start, starts.facts[a], (starts.lump[a], projections[g]), fence, forms)
         elif plans[facts.plan].cutoff:
-            fence_far_cells(one_survey(survey, a), readings.kept[a, k], fence, forms, used[g])
+            own = one_survey(survey, a)
+            fence_far_cells(own, readings.kept[a, k], fit.partial, fence, forms, used[g])
         for i in range(kept.shape[1]):
             kept[g, i] = used[g, i] = 0.0
             cut_in[g, i] = cut_in[g, i] if start == FILTERED else -1
@@ -143,4 +193,3 @@ def adopt(
             for i in range(j + 1):
                 fits.gram[g, j, i] = 0.0
         fit.cutoff, fit.limit, fit.knee = 0.0, np.inf, facts.knee
-        fit.partial = survey.rows.shape[1] < rows[g]
