@@ -1,6 +1,6 @@
 """Draws one training case: a table, a part of it to train on, and the damage done to that part."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.random import Generator
@@ -53,7 +53,7 @@ def any_case(rng: Generator, public: list[Table]) -> Case:
         return _attacked(rng)
     is_public = rng.random() < 0.7 and bool(public)
     while True:
-        name, X, y, n = _from_public(_pick(public, rng), rng) if is_public else _synthetic(rng)
+        name, X, y, n = from_public(pick_table(public, rng), rng) if is_public else _synthetic(rng)
         # A column that is constant in the training rows says nothing about its effect.
         varied = np.flatnonzero((X[:n] != X[0]).any(axis=0))
         if len(varied) and (not is_public or np.ptp(y[:n]) > 0):
@@ -78,7 +78,7 @@ def clean_case(kind: str, X: NDArray, y: NDArray, n: int) -> Case:
 def _attacked(rng: Generator) -> Case:
     """A problem of `fastfilter.datasets`, whose groups can be larger than accidents make."""
     n = whole(rng, 14, MAX_ROWS)
-    shape = n + TEST_ROWS, whole(rng, 1, min(n // 4, 40))
+    d = whole(rng, 1, min(n // 4, 40))
     recipe = {
         "attack": pick(rng, ATTACKS),
         "leverage": log_uniform(rng, 1, 40),
@@ -88,14 +88,30 @@ def _attacked(rng: Generator) -> Case:
         "scale": log_uniform(rng, 0.03, 3),
         "random_state": int(rng.integers(1 << 62)),
     }
-    clean = make_regression(*shape, **recipe)
-    damaged = make_regression(*shape, eps=rng.uniform(0, 0.43 if n > 100 else 0.3), **recipe)
+    return _planted(n, d, rng.uniform(0, 0.43 if n > 100 else 0.3), recipe)
+
+
+def near_attack(rng: Generator) -> Case:
+    """What the filter hands to the judge, because so few rows may be a panel's."""
+    recipe = {
+        "attack": pick(rng, ATTACKS),
+        "leverage": log_uniform(rng, 1, 5),
+        "pull": log_uniform(rng, 2.5, 7),
+        "covariates": "gaussian",
+        "random_state": int(rng.integers(1 << 62)),
+    }
+    return _planted(whole(rng, 180, 800), whole(rng, 1, 15), rng.uniform(0.05, 0.25), recipe)
+
+
+def _planted(n: int, d: int, eps: float, recipe: dict[str, Any]) -> Case:
+    clean = make_regression(n + TEST_ROWS, d, **recipe)
+    damaged = make_regression(n + TEST_ROWS, d, eps=eps, **recipe)
     name, bad = f"datasets::{recipe['covariates']}", damaged.corrupted[:n]
     fault, line = recipe["attack"] if bad.any() else "clean", describe(clean.X[:n], clean.y[:n])
     return Case(name, fault, damaged.X[:n], damaged.y[:n], bad, clean.X[n:], clean.y[n:], line)
 
 
-def _pick(public: list[Table], rng: Generator) -> Table:
+def pick_table(public: list[Table], rng: Generator) -> Table:
     """Most published tables are tiny, and most that users fit are not."""
     while True:
         table = pick(rng, public)
@@ -104,7 +120,7 @@ def _pick(public: list[Table], rng: Generator) -> Table:
             return table
 
 
-def _from_public(table: Table, rng: Generator) -> tuple[str, NDArray, NDArray, int]:
+def from_public(table: Table, rng: Generator) -> tuple[str, NDArray, NDArray, int]:
     """A name, shuffled rows, and how many of the first ones are for training."""
     total, width = table.cells.shape
     n = min(round(0.7 * total), MAX_ROWS) if total >= 26 else total

@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 from threadpoolctl import threadpool_limits
 
 from calibration import dependent, gross, public, small_tables
-from calibration.cases import Case, any_case, draw
+from calibration.cases import Case, any_case, draw, near_attack
 from fastfilter.algorithms.auto import Search, Settings
 from fastfilter.data.rows import frozen
 from fastfilter.filter.judge import Judge
@@ -82,9 +82,9 @@ def lesson_of(case: Case, number: int) -> Lesson:
     def share_kept(which: NDArray) -> NDArray:
         return kept[:, which].sum(1) / max(which.sum(), 1)
 
-    # To find a blatant fault makes up for no other.
+    # A blatant fault counts even where it lies near the line. To find it makes up for no other.
     missed = (
-        np.maximum(share_kept(off & blatant), share_kept(off & ~blatant))
+        np.maximum(share_kept(blatant), share_kept(off & ~blatant))
         for off in (bad & (miss > 2.5), bad & (miss > max(6, miss[~bad].max(initial=0))))
     )
     lost = 1 - share_kept(~bad)
@@ -98,12 +98,14 @@ _tables = cache(public.tables)
 SERIES: dict[str, tuple[Callable[[Generator], Case], int]] = {
     "any": (lambda rng: any_case(rng, _tables()), 280_000),
     "two faults": (lambda rng: gross.one_fault_over_another(rng, _tables()), 40_000),
-    "huddle": (small_tables.huddle, 26_000),
+    "near attack": (near_attack, 12_000),
+    "huddle": (small_tables.huddle, 48_000),
+    "giants": (lambda rng: small_tables.giants(rng, _tables()), 6_000),
     "returns": (small_tables.window_of_returns, 22_000),
     "stray cells": (small_tables.stray_cells, 5_000),
-    "handful": (small_tables.handful, 40_000),
+    "handful": (small_tables.handful, 72_000),
     "rare amounts": (small_tables.rare_amounts, 4_000),
-    "clusters": (dependent.clusters, 24_000),
+    "clusters": (dependent.clusters, 40_000),
     "wandering": (dependent.wandering, 5_000),
 }
 

@@ -9,12 +9,13 @@ import numpy as np
 from numpy.random import Generator
 from numpy.typing import NDArray
 
-from calibration.cases import TEST_ROWS, Case, clean_case
+from calibration.cases import TEST_ROWS, Case, clean_case, from_public, pick_table
 from calibration.chance import log_uniform, pick, sign, whole
 from calibration.faults import FAULTS
 from calibration.gross import add_gross_fault
-from calibration.ingredients import in_units, mixed, signal, standard
+from calibration.ingredients import in_units, mixed, noise, signal, skewed, standard
 from calibration.line import describe
+from calibration.public import Table
 from calibration.synthetic import KINDS
 
 
@@ -29,17 +30,40 @@ def huddle(rng: Generator) -> Case:
     n = whole(rng, 15, 120)
     d = whole(rng, 1, min(n // 4, 8) + 1)
     X = _correlated(rng, n + TEST_ROWS, d)
-    trend = X @ rng.normal(size=d)
-    y = trend / trend.std() * log_uniform(rng, 0.3, pick(rng, (3, 100))) + rng.normal(size=len(X))
+    if rng.random() < 0.4:  # as measured: skewed, with stragglers, and rounded
+        X[:, 0] = standard(skewed(rng, len(X), rng.uniform(0.1, 0.5))) * X[:, 0].std()
+        X[:, 0] = (X[:, 0] * log_uniform(rng, 3, 20)).round() / 10
+    trend = standard(X @ rng.normal(size=d))
+    errors = noise(rng, len(X)) + pick(rng, (0, 0, 0.25)) * (trend * trend).clip(max=9)
+    y = trend * log_uniform(rng, 0.3, pick(rng, (3, 100))) + errors / errors.std()
     line, train_X, train_y = describe(X[:n], y[:n]), X[:n].copy(), y[:n].copy()
     bad = np.arange(n) < max(2, rng.uniform(0.05, 0.22) * n) * (rng.random() < 0.8)
     direction, reach = rng.normal(size=d), log_uniform(rng, 1.8 + 0.6 * d, 16)
     cloud = log_uniform(rng, 0.03, 0.6) * rng.normal(size=(bad.sum(), d))
     train_X[bad] = line.means + (reach * direction / np.linalg.norm(direction) + cloud) @ line.root
-    miss = sign(rng) * log_uniform(rng, max(7, 1.2 * reach), 50)
+    miss = sign(rng) * log_uniform(rng, max(6, reach), pick(rng, (20, 50)))
     train_y[bad] = line.predict(train_X[bad]) + miss + rng.normal(size=bad.sum())
     fault = "huddle" if bad.any() else "clean"
     return Case("synthetic::huddle", fault, train_X, train_y, bad, X[n:], y[n:], line)
+
+
+def giants(rng: Generator, public: list[Table]) -> Case:
+    """A far huddle that reverses the trend of a published table, stragglers and all."""
+    while True:
+        name, X, y, n = from_public(pick_table(public, rng), rng)
+        n, X = min(n, whole(rng, 25, 120)), X[:, rng.permutation(X.shape[1])[: whole(rng, 1, 2)]]
+        if n >= 25 and len(np.unique(X[:n, 0])) > n // 3 and len(np.unique(y[:n])) > n // 3:
+            break
+    line, train_X, train_y = describe(X[:n], y[:n]), X[:n].copy(), y[:n].copy()
+    count, side = max(2, round(rng.uniform(0.04, 0.15) * n)), sign(rng)
+    reach = log_uniform(rng, 4, 14) + log_uniform(rng, 0.02, 0.4) * rng.normal(size=count)
+    train_X[:count, 0] = line.means[0] + side * reach * line.sds[0]
+    against = -side * np.sign(line.coef[0])
+    height = rng.uniform(0.5, 3) + log_uniform(rng, 0.1, 0.6) * rng.normal(size=count)
+    train_y[:count] = line.y_mean + against * height * line.spread
+    if np.abs(train_y - line.predict(train_X))[:count].mean() < 5 * line.unit:
+        return giants(rng, public)  # with no trend to reverse, they could be honest
+    return Case(name, "giants", train_X, train_y, np.arange(n) < count, X, y, line)
 
 
 def window_of_returns(rng: Generator) -> Case:

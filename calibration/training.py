@@ -16,6 +16,18 @@ SLACK = 0.1
 REGRET_WEIGHT, WORST = 2.0, 1.2
 # Users' tables are more often clean than these cases are.
 CLEAN_WEIGHT = 1.5
+# To leave least squares on a clean table spoils its intervals, by about this over the spare rows.
+NEEDLESS = 0.6
+
+
+def _needless(lesson: Lesson) -> float:
+    rows, terms = (np.exp(lesson.evidence[0, STATISTICS.index(name)]) for name in ("rows", "terms"))
+    return NEEDLESS / max(float(rows - terms), 1.0) * (lesson.fault == "clean")
+
+
+def weight_of(lesson: Lesson) -> float:
+    """A cost far past the slack counts no more than one near it, so the weight must say so."""
+    return (CLEAN_WEIGHT if lesson.fault == "clean" else 1.0) * (1 + _needless(lesson) / SLACK)
 
 
 def cost(lesson: Lesson) -> NDArray:
@@ -26,6 +38,7 @@ def cost(lesson: Lesson) -> NDArray:
     gross = lesson.evidence[:, STATISTICS.index("least_miss")] > np.log(8)
     excused = lesson.is_public & gross & (lesson.lost < 0.01)
     rows = 0.2 * lesson.lost + 0.04 * ((lesson.lost > 0) & ~excused) + 0.04 * lesson.missed
+    rows[1:] += _needless(lesson)
     return 0.8 * np.maximum(error, 0.3 * error) + 0.1 * shift + rows + 0.1 * lesson.missed_gross
 
 
@@ -81,8 +94,7 @@ def train(lessons: list[Lesson], seed: int = 0) -> Judge:
     judge = _untrained(evidence[:: len(evidence) // 200_000 + 1], rng)
     standard, costs = judge.standardise(evidence), np.concatenate([cost(each) for each in lessons])
     regret = (costs - runs.each(np.minimum, costs)).astype(np.float32)
-    weights = [CLEAN_WEIGHT if each.fault == "clean" else 1.0 for each in lessons]
-    weight = np.repeat(weights, runs.sizes).astype(np.float32)
+    weight = np.repeat([weight_of(each) for each in lessons], runs.sizes).astype(np.float32)
 
     learned = judge.mixes, judge.offsets, judge.heights
     means, squares = ([np.zeros_like(part) for part in learned] for _ in range(2))

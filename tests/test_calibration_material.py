@@ -9,6 +9,7 @@ import pandas as pd
 
 from calibration.cases import draw
 from calibration.faults import FAULTS, describe
+from calibration.gross import add_gross_fault
 from calibration.public import from_frame
 from calibration.synthetic import KINDS
 
@@ -63,3 +64,13 @@ def test_draws_are_reproducible_and_well_formed(table):
             case.bad.any() == (case.fault != "clean")
             and case.bad.sum() <= (0.5 if attacked else 0.4) * n
         )
+
+
+def test_a_gross_fault_takes_only_honest_rows_and_marks_them(table):
+    for number in range(200):
+        case = draw(number, 4, [table])
+        worse = add_gross_fault(case, 3, np.random.default_rng(number))
+        changed = (worse.X != case.X).any(1) | (worse.y != case.y)
+        assert not (changed & case.bad).any()
+        np.testing.assert_array_equal(worse.bad, case.bad | changed)
+        np.testing.assert_array_equal(changed, False if worse is case else worse.blatant)

@@ -1,19 +1,22 @@
 """The kernels that make, weigh and adopt readings. Nothing here depends on the fitted judge."""
 
+import math
+
 import naive
 import numba
 import numpy as np
 import pytest
+from draws import usually
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy import stats
 
 from fastfilter.algorithms import auto
 from fastfilter.filter import readings
 from fastfilter.filter.readings import READ_ROWS, Study
-from fastfilter.kernels import starts, summaries, survey
-from fastfilter.kernels.evidence import STATISTICS
+from fastfilter.kernels import starts, statistics, summaries, survey, verdict
+from fastfilter.kernels.evidence import STATISTICS, surprise
 from fastfilter.kernels.settle import PLAN
-from fastfilter.kernels.statistics import LEAST
+from fastfilter.kernels.statistics import LEAST, PAIRS
 
 # Each start, the damage that it should see, and how many honest rows may go for each bad one.
 NAMED = {
@@ -90,6 +93,8 @@ def by_problem(study, values):
 ranked = numba.njit(lambda sizes, rank: summaries.ranked(sizes, rank))
 moments_of = numba.njit(lambda values, weight: summaries.moments_of(values, weight, weight.sum()))
 correlation = numba.njit(lambda a, b, weight: summaries.correlation(a, b, weight))
+pair_rows = numba.njit(lambda ranks, n, line, pairs: statistics.pair_rows(ranks, n, line, pairs))
+is_lumpy = numba.njit(lambda r, used, bins: verdict.is_lumpy(r, used, bins))
 
 
 @pytest.mark.parametrize("n", [1, 2, 33, 500])
@@ -228,6 +233,35 @@ def test_statistics_match_their_definitions():
                 expected["shift_in_y"] = max(shift - np.sqrt(n / out / (n - out)), 0)
             found = {name: row[STATISTICS.index(name)] for name in expected}
             assert found == pytest.approx(expected, abs=1e-3)
+
+
+@pytest.mark.parametrize("n", [2, 64, PAIRS + 1, READ_ROWS])
+def test_each_row_is_paired_with_its_nearest(n):
+    ranks = np.random.default_rng(n).normal(size=(15, n)).astype(np.float32)
+    pairs = np.empty((2, PAIRS), np.int32)
+    pair_rows(ranks, n, np.empty(n, np.float32), pairs)
+    (one, other), x = pairs[:, :n], ranks[1:4].T
+    squares = ((x[:, None] - x) ** 2).sum(2) + np.diag(np.full(n, np.inf))
+    assert_allclose(squares[one, other], squares[one].min(1), 1e-3, 1e-3)
+
+
+@pytest.mark.parametrize(("n", "dropped"), [(6, 1), (10, 2), (30, 4)])
+def test_surprise_is_the_log_of_a_corrected_f_test(n, dropped):
+    spare, left = n - dropped - 2, 0.01
+    chance = math.comb(n, dropped) * stats.beta.cdf(left, spare / 2, dropped / 2)
+    assert surprise(left, spare, dropped, n) == pytest.approx(-np.log(chance), abs=0.02)
+
+
+@pytest.mark.parametrize("kind", ["gaussian", "spike", "clusters"])
+@usually(0.9)
+def test_only_clusters_make_residuals_lumpy(rng, kind):
+    r, used = rng.normal(size=2000), 1.0 * (np.arange(2000) < 1800)
+    r[1800:] = rng.normal(2, 0.4, 200)
+    if kind == "spike":
+        r[:200] = 0.5
+    if kind == "clusters":
+        r = rng.choice([-0.9, 0.9], 2000) + 0.4 * r
+    assert is_lumpy(r, used, np.empty(2000)) == (kind == "clusters")
 
 
 @pytest.mark.parametrize("fit_intercept", [True, False])

@@ -1,4 +1,4 @@
-"""Choosing among a problem's readings, the filter's first, and making the choice the sample's fit."""
+"""Choosing the filter's fit or one of the readings, and making the choice the sample's fit."""
 
 import math
 from typing import Any
@@ -26,7 +26,10 @@ CARE = 1.5
 # Residuals are counted in so many bins for each sd, out to this many sd on each side.
 BINS_PER_SD, REACH = 8, 4
 # What is left of an attack makes waves below this in the density of the residuals.
-RIPPLE = 0.5 * SLACK
+RIPPLE = 0.4 * SLACK
+LOW_FREQUENCIES, HIGH_FREQUENCY = (2.0, 3.0, 4.0, 5.0), 10.0
+# With fewer rows, chance alone strains the tests of shape past their slack.
+TELLING_ROWS = 500
 
 VERDICT = record(
     winner=np.intp,
@@ -36,22 +39,28 @@ VERDICT = record(
 
 
 @subkernel
-def lumpiness(r: NDArray, used: NDArray, bins: NDArray) -> float:
-    """The largest departure of the characteristic function from the Gaussian's, at 2 to 5."""
-    count, rows, most = 2 * REACH * BINS_PER_SD, 0.0, 0.0
+def ripple(bins: NDArray, rows: float, frequency: float) -> float:
+    """How far the residuals' characteristic function is from the Gaussian's."""
+    even, odd = -rows * math.exp(-0.5 * frequency * frequency), 0.0
+    for k in range(2 * REACH * BINS_PER_SD):
+        angle = frequency * ((k + 0.5) / BINS_PER_SD - REACH)
+        even, odd = even + bins[k] * math.cos(angle), odd + bins[k] * math.sin(angle)
+    return math.sqrt(even * even + odd * odd) / rows
+
+
+@subkernel
+def is_lumpy(r: NDArray, used: NDArray, bins: NDArray) -> bool:
+    """A spike of planted rows ripples at every frequency. Clusters do only at low ones."""
+    count, rows, most = 2 * REACH * BINS_PER_SD, TINY, 0.0
     for k in range(count):
         bins[k] = 0.0
     for i in range(len(used)):
         if used[i] > 0.0 and abs(r[i]) < REACH:
             bins[min(int((r[i] + REACH) * BINS_PER_SD), count - 1)] += 1.0
             rows += 1.0
-    for frequency in range(2, 6):
-        even, odd = -rows * math.exp(-0.5 * frequency * frequency), 0.0
-        for k in range(count):
-            angle = frequency * ((k + 0.5) / BINS_PER_SD - REACH)
-            even, odd = even + bins[k] * math.cos(angle), odd + bins[k] * math.sin(angle)
-        most = max(most, math.sqrt(even * even + odd * odd) / rows)
-    return most
+    for frequency in LOW_FREQUENCIES:
+        most = max(most, ripple(bins, rows, frequency))
+    return most > max(RIPPLE + ripple(bins, rows, HIGH_FREQUENCY), CHANCE / math.sqrt(rows))
 
 
 @kernel
@@ -68,11 +77,8 @@ def trust_fences(
         for number in range(fences.facts.shape[1]):
             fenced |= fences.facts[g, number].up
         if active[g] and fenced:
-            chance = CHANCE / math.sqrt(fit.facts.rows)
             residuals(fit, columns[g], lines[0])
-            active[g] = chance < SLACK
-            if active[g]:
-                active[g] = lumpiness(lines[0], used[g], lines[1]) < max(RIPPLE, chance)
+            active[g] = fit.facts.rows >= TELLING_ROWS and not is_lumpy(lines[0], used[g], lines[1])
 
 
 @subkernel
