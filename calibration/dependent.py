@@ -1,4 +1,4 @@
-"""Tables whose rows share their errors. A whole cluster or stretch lies off the line, honestly."""
+"""Tables whose errors hang on the cluster, the time or x. Groups lie off the line, honestly."""
 
 import numpy as np
 from numpy.random import Generator
@@ -7,7 +7,7 @@ from numpy.typing import NDArray
 from calibration.cases import TEST_ROWS, Case, clean_case
 from calibration.chance import log_uniform, pick, whole
 from calibration.gross import add_gross_fault
-from calibration.ingredients import autoregressive, in_units, signal
+from calibration.ingredients import autoregressive, gaussian, in_units, signal
 
 
 def _case(kind: str, X: NDArray, errors: NDArray, n: int, rng: Generator) -> Case:
@@ -42,3 +42,14 @@ def wandering(rng: Generator) -> Case:
     total, d = n + n // 3, whole(rng, 1, 4)
     *columns, errors = (autoregressive(rng.normal(size=total), memory, total) for _ in range(d + 1))
     return _case("wandering", np.column_stack(columns), errors / errors.std(), n, rng)
+
+
+def fan(rng: Generator) -> Case:
+    """Noise that grows along a Gaussian column, which the filter cuts as it would an attack."""
+    n = whole(rng, 150, 3000)
+    X = gaussian(rng, n + TEST_ROWS, whole(rng, 1, 12))
+    both_ways = rng.uniform(0, 1) + np.abs(X[:, 0]) ** rng.uniform(0.7, 1.5)
+    spread = pick(rng, (both_ways, both_ways, np.exp(rng.uniform(0.3, 0.8) * X[:, 0])))
+    y = log_uniform(rng, 0.02, 10) * signal(rng, X) + spread * rng.normal(size=len(X))
+    case = clean_case("fan", *in_units(rng, X, y), n)
+    return case if rng.random() < 0.8 else add_gross_fault(case, whole(rng, 1, n // 5), rng)

@@ -106,6 +106,7 @@ SERIES: dict[str, tuple[Callable[[Generator], Case], int]] = {
     "handful": (small_tables.handful, 72_000),
     "rare amounts": (small_tables.rare_amounts, 4_000),
     "clusters": (dependent.clusters, 40_000),
+    "fan": (dependent.fan, 6_000),
     "wandering": (dependent.wandering, 5_000),
 }
 
