@@ -44,8 +44,19 @@ class _Search:
         self.votes = np.ascontiguousarray(
             rows.weight if rows.votes is None else rows.votes, np.float64
         )
-        self.sizes = panel.totals(self.votes)
-        self.sample = draw_rows(self._least(self.sizes) > self.votes)
+        self.sizes, self.lone = panel.totals(self.votes), np.empty(0, np.intp)
+        self.seen, self._lone_votes = self.sizes > 0, 0.0
+        # A row alone in its level says nothing of the slopes, and a wild one would cost digits.
+        if (self.sizes[self.seen] <= self.votes.max()).any():
+            self.lone = np.flatnonzero((self._least(self.sizes) <= self.votes) & (self.votes > 0))
+            self.votes, self._lone_votes = self.votes.copy(), self.votes[self.lone].sum()
+            self.votes[self.lone] = 0.0
+            self.sizes = panel.totals(self.votes)
+        if not self.sizes.any():
+            raise ValueError(
+                "every row is alone in its level of an absorbed factor, so none informs a slope"
+            )
+        self.sample = draw_rows(self.votes > 0)
 
     def _least(self, totals: NDArray) -> NDArray:
         """For each row, the least of its levels' totals."""
@@ -75,11 +86,10 @@ class _Search:
         return self.method(MemoryRows(X, rows.y, weight, rows.relative, True), self.options), judged
 
     def trust(self, fit: Fit | None, judged: NDArray, kept: NDArray) -> NDArray:
-        """A lone row stands if it has no others in its level, and falls if they all fell."""
+        """A row falls too if all the others of its level have, since it is no majority."""
         trust = np.ones(len(kept)) if fit is None else fit.rows.used
         if fit is not None and fit.rows.votes is not None:
             trust = np.divide(trust, fit.rows.weight, 1.0 * kept, where=judged)
-            trust[~judged & (self._least(self.sizes) <= self.votes)] = 1.0
         left = self.panel.totals(self.votes * (trust > 0))
         if ((left <= 1) & (self.sizes > left)).any():
             trust = trust * (self._least(np.where(self.sizes > left, left, np.inf)) > 1)
@@ -113,12 +123,15 @@ class _Search:
         weight = rows.weight * (
             kept if verdict is None and kept.all() else self.trust(verdict, judged, kept)
         )
+        weight[self.lone] = 0.0
         totals, sample = panel.totals(weight), draw_rows(weight > 0)
         for tolerance in (EXACT, UTMOST):
             panel.centre(weight, totals, sample, tolerance)
             X, y = panel.deviations(weight)
             X[:, _absorbed_columns(panel, weight > 0, ABSORBED)] = 0.0
-            within = rows.changed(lambda _, X=X, y=y: (X, y, weight), [])
+            X[self.lone], y[self.lone], used = 0.0, 0.0, weight.copy() if len(self.lone) else weight
+            used[self.lone] = rows.weight[self.lone]
+            within = rows.changed(lambda _, cells=(X, y, used): cells, [])
             within.checked = True
             inner = fit_least_squares(within, self.options._replace(fit_intercept=False))
             if len(panel.levels) == 1 or not _nearly_aliased(inner):
@@ -129,15 +142,20 @@ class _Search:
     def _with_effects(self, inner: Fit, verdict: Fit | None, totals: NDArray) -> Fit:
         panel, used, coef = self.panel, inner.rows.used, inner.coef[0]
         effects = panel.effects[-1] - coef @ panel.effects[:-1]
-        if (lost := (totals == 0) & (self.sizes > 0)).any():
+        if (lost := (totals == 0) & self.seen).any():
             effects[lost] = self._of_lost_levels(coef, effects, lost)
         for start, end in zip(panel.ends[1:-1], panel.ends[2:], strict=True):
             level = np.average(effects[start:end], weights=totals[start:end])
             effects[start:end] -= level
             effects[: panel.ends[1]] += level
-        effects[self.sizes == 0] = np.nan
-        counts = np.add.reduceat(totals > 0, panel.ends[:-1], dtype=np.intp)
-        kept, terms = self.votes @ (used > 0), len(coef) - len(inner.aliased.get(0, ()))
+        effects[~self.seen] = np.nan
+        occupied = totals > 0
+        occupied[panel.levels[:, self.lone]] = True
+        counts = np.add.reduceat(occupied, panel.ends[:-1], dtype=np.intp)
+        kept, terms = (
+            (self.votes @ (used > 0)) + self._lone_votes,
+            len(coef) - len(inner.aliased.get(0, ())),
+        )
         spare = kept - terms - (counts.sum() - len(counts) + 1)
         if spare < 1:
             raise ValueError(
@@ -161,7 +179,7 @@ class _Search:
     def _of_lost_levels(self, coef: NDArray, effects: NDArray, lost: NDArray) -> NDArray:
         """A level with no kept row gets the median of what the rest of the fit leaves of its rows."""
         panel, effects = self.panel, np.where(lost, 0.0, effects)
-        rows = np.flatnonzero(lost[panel.levels].any(0) & (self.votes > 0))
+        rows = np.flatnonzero(lost[panel.levels].any(0) & (self.rows.weight > 0))
         for levels in panel.levels[:, rows]:
             left = np.nan_to_num(
                 panel.y[rows] - panel.X[rows] @ coef - effects[panel.levels[:, rows]].sum(0)

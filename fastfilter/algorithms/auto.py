@@ -103,6 +103,8 @@ class Search:
             sample.readmit(self.studied, self._settled, MAX_PASSES)
             if np.count_nonzero(moved := sample.model.follow_majorities() & self.studied):
                 sample.readmit(moved, self._settled, MAX_PASSES)
+            if sample.fence_strays(fenced := self.studied.copy()):
+                sample.readmit(fenced, self._settled, MAX_PASSES)
             # A fence on the rounding error of an exact fit can stop every row. Then all stay.
             chosen = self.study.verdicts[choice]
             if np.count_nonzero(void := (sample.model.facts["rows"][self.studied] < 1) * chosen):

@@ -7,7 +7,7 @@ from ..kernels.fences import LINE, PRODUCT
 from ..kernels.tails import HONEST_PART
 from .readings import PLANS, Study
 from .rounds import Round
-from .sample import FENCES, Sample
+from .sample import MAX_ROUNDS, Sample
 
 TESTS = {
     directions.GRADIENT: "x where residuals are large",
@@ -54,5 +54,5 @@ def rounds(sample: Sample, study: Study | None, choice: str, rows: NDArray) -> l
     if study and chosen:
         own, whole = study.chances.item(chosen), study.chances.item(0)
         odds = own / max(whole, own / LONGEST_ODDS)
-        add(FENCES - 1, GROUPS.get(start, "residual"), odds, 1.0, cutoff)
+        add(MAX_ROUNDS, GROUPS.get(start, "residual"), odds, 1.0, cutoff)
     return found

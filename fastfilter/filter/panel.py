@@ -136,7 +136,7 @@ class Panel:
         # In these units squares neither overflow nor underflow.
         unit = np.abs(self.sampled(rows)).mean(1, keepdims=True).clip(min=1e-300)
         r, direction, before = r / unit, np.zeros_like(self.effects), np.full(len(r), np.inf)
-        floor = np.abs(self.effects).mean(1) * 1e-15
+        floor = 1e-15 * np.abs(self.effects[:, self.levels[:, rows]]).mean((1, 2))
         for _ in range(MAX_STEPS):
             size = np.maximum(tolerance * np.abs(self.sampled(rows)).mean(1), floor) / unit[:, 0]
             squares = np.vecdot(r, r * inverse[rest])

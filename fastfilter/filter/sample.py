@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ..data.rows import frozen
-from ..kernels import cuts, directions, shape, whiten
+from ..kernels import cuts, directions, shape, strays, whiten
 from ..kernels.directions import DISTANCE, LINES, PROJECTED, RESIDUAL, RESIDUAL_TIMES_X, View
 from ..kernels.fences import FENCE, Fences
 from ..kernels.state import Progress
@@ -18,8 +18,8 @@ from .model import Model, NotFiniteError
 
 # Each round takes the worst group, so a few suffice; the bound makes the time linear in the rows.
 MAX_ROUNDS = 6
-# A fence for each round, and one for a reading.
-FENCES = MAX_ROUNDS + 1
+# A fence for each round, one for a reading, and one for strays.
+FENCES = MAX_ROUNDS + 2
 # Tests of shape have no power on fewer rows, so such tables always go to the judge.
 LEAST_ROWS = 150
 
@@ -112,6 +112,13 @@ class Sample(Kept):
             active = active & self.model.unsettled(settled)
             if not np.count_nonzero(active):
                 break
+
+    def fence_strays(self, active: NDArray) -> bool:
+        """Whether any problem has a new fence. `active` is left true where one has."""
+        model, room = self.model, (self.lines, np.empty((3, strays.SHELLS)))
+        return (
+            strays.fence_strays(active, model.fits, self.columns, self.used, model.fences, room) > 0
+        )
 
     def look_gaussian(self, active: NDArray) -> None:
         """Clear `active` where the rows in use do not."""

@@ -173,12 +173,12 @@ def adopt(
 ) -> None:
     """Give each studied problem the fit, rows and fences of its chosen reading, but no sums."""
     (survey, starts, readings), (rows, kept, cut_in, used, projections) = study, sample
-    last = fences.facts.shape[1] - 1
+    last = fences.facts.shape[1] - 2
     for a in range(len(chosen)):
         g, k, facts = survey.problems[a], chosen[a], readings.facts[a, chosen[a]]
         start, fit = plans[facts.plan].start, fits.facts[g]
         fit.partial = survey.rows.shape[1] < rows[g]
-        for number in range(last + 1):
+        for number in range(last + 2):
             fence = fences.facts[g, number]
             fence.up = start == FILTERED and number < last and fence.low < fence.high
         fence, forms = fences.facts[g, last], fences.forms[g, last]

@@ -32,7 +32,17 @@ from .result import Result
 from .tables import plain_labels
 from .yardstick import Measures, Yardstick
 
-MODEL = ["coef", "intercept", "scale", "inliers", "weights", "rounds", "aliased", "dropped", "effects"]
+MODEL = [
+    "coef",
+    "intercept",
+    "scale",
+    "inliers",
+    "weights",
+    "rounds",
+    "aliased",
+    "dropped",
+    "effects",
+]
 MANY = ["groups", "coef", "intercept", "scale", "inliers", "status", "rows", "flagged", "rival"]
 RECORDS: dict[str, tuple[Any, str]] = {
     "schema": (
