@@ -76,7 +76,7 @@ def messy(n, seed=0):
 def studied(*tables, fit_intercept=True, eps=None):
     """The filtered sample, and the readings of every table, Gaussian or not."""
     sample = auto.Search(*naive.batch(*tables), auto.Settings(eps, fit_intercept, 0.0)).sample
-    return sample, Study(sample, sample.model.everyone, 1.0 if eps is None else 2 * eps)
+    return sample, Study(sample, np.ones(len(sample.sizes), bool), 1.0 if eps is None else 2 * eps)
 
 
 def each_reading(study, a):
@@ -310,7 +310,7 @@ def suspected_and_stopped(name, table, monkeypatch, eps=None):
     # With other plans, its reading could be merged into a twin.
     monkeypatch.setattr(readings, "PLANS", np.array([(starts.NOBODY, 0.0), (start, 0.0)], PLAN))
     sample, study = studied(table, eps=eps)
-    (model, everyone), rows = (sample.model, sample.model.everyone), study.survey.rows[0]
+    (model, everyone), rows = (sample.model, np.ones(1, bool)), study.survey.rows[0]
     assert study.readings.counts[0] == 2
     study.impose(np.array([1]), sample, everyone)
     suspects = study.starts.suspects[0, start] > 0

@@ -8,16 +8,20 @@ it. That repeats until the kept rows settle, and least squares on them is the fi
 
 from contextlib import suppress
 from dataclasses import replace
+from itertools import pairwise
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from ..data.memory import MemoryRows, dense
 from ..data.options import Options
+from ..data.rows import frozen
 from ..data.sampling import sample_size
 from ..filter.model import NotFiniteError
-from ..filter.panel import Panel, draw_rows
+from ..filter.panel import Panel
 from ..kernels.units import GOLDEN
+from ..runtime.threads import serial_blas
 from .fit import Absorbed, Basis, Fit, Method
 from .least_squares import ILL_CONDITIONED
 from .regression import fit_least_squares
@@ -27,7 +31,7 @@ START_CUTOFF = 4.0
 # The kept rows have settled when a round changes no more than this share of them.
 SETTLED, MAX_ROUNDS = 2e-3, 4
 # How exactly the effects are found: to judge rows, for the fit, and to tell aliased columns.
-ROUGH, EXACT, UTMOST = 1e-2, 1e-8, 1e-15
+ROUGH, EXACT, UTMOST = 3e-2, 3e-8, 1e-15
 # A column whose deviations are below this share of its effects does not vary within the levels.
 ABSORBED = 1e-9
 # The first slopes come from whole levels of the first factor: at least this many, with this many
@@ -35,231 +39,231 @@ ABSORBED = 1e-9
 START_LEVELS, START_ROWS = 100, 30
 
 
+class Verdict(NamedTuple):
+    fit: Fit | None  # the default's, unless too few rows could be judged
+    trust: NDArray
+    totals: NDArray  # of the votes of each level's trusted rows
+    rival: Verdict | None = None
+
+
 class _Search:
-    """One table's rows, on their way to a verdict. `votes` are their weights while they are judged."""
+    """The rows that share each of their levels, in the panel's order, on their way to a fit.
 
-    def __init__(self, rows: MemoryRows, panel: Panel, options: Options, method: Method) -> None:
-        self.rows, self.panel, self.method = rows, panel, method
-        self.options = options._replace(fit_intercept=True)
-        self.votes = np.ascontiguousarray(
-            rows.weight if rows.votes is None else rows.votes, np.float64
+    A row alone in a level says nothing of the slopes. Its effect fits it, and it is kept.
+    """
+
+    def __init__(self, rows: MemoryRows, options: Options, method: Method) -> None:
+        self.rows, self.options, self.method = rows, options._replace(fit_intercept=True), method
+        factors, counts, self.lone = _without_lone_rows(rows)
+        self.ranking = np.argsort([-len(each) for each in counts], kind="stable").tolist()
+        self.X = dense(rows.X[:])
+        ranked = ([each[f] for f in self.ranking] for each in (factors, counts))
+        self.panel, self.order = Panel.of(self.X, rows.y, *ranked)
+        self.weight = self.votes = np.ones(len(self.order))
+        self.sizes = np.concatenate([counts[f] for f in self.ranking])
+        if rows.votes is not None:
+            self.weight = rows.weight[self.order]
+            self.votes = self.votes if rows.relative else self.weight
+            self.sizes = self.panel.totals(self.votes)
+
+    def _in_order(self, codes: NDArray) -> NDArray:
+        if np.array_equal(codes, self.rows.factors[self.ranking[0]]):  # which spares a random read
+            return np.arange(self.panel.ends[1]).repeat(self.panel.sizes)
+        return codes.take(self.order)
+
+    def near_line(self, coef: NDArray) -> NDArray:
+        cells = self.panel.cells
+        residuals = Panel((np.append(-coef, 1.0) @ cells)[None], self.panel.layout, self.panel.ends)
+        return residuals.near_bulk(self.votes, START_CUTOFF)
+
+    def judge(self, kept: NDArray) -> Verdict:
+        """By the default, against the means of the kept rows."""
+        panel, weight = self.panel, self.votes * kept
+        totals = panel.totals(weight)
+        panel.centre(weight, totals, ROUGH)
+        X, y = panel.deviations(weight, totals)
+        X[:, panel.determines(weight, ROUGH**3)] = 0.0
+        alone = np.flatnonzero(np.isnan(y))  # no other row of some level is kept
+        if len(y) - len(alone) <= X.shape[1] + 2:
+            return Verdict(None, np.ones(len(y)), self.sizes)
+        given = self.weight.copy()
+        given[alone] = 0.0
+        rows = MemoryRows(
+            X,
+            panel.cells[-1],
+            given if len(alone) or self.rows.votes is not None else None,
+            self.rows.relative,
+            True,
         )
-        self.sizes, self.lone = panel.totals(self.votes), np.empty(0, np.intp)
-        self.seen, self._lone_votes = self.sizes > 0, 0.0
-        # A row alone in its level says nothing of the slopes, and a wild one would cost digits.
-        if (self.sizes[self.seen] <= self.votes.max()).any():
-            self.lone = np.flatnonzero((self._least(self.sizes) <= self.votes) & (self.votes > 0))
-            self.votes, self._lone_votes = self.votes.copy(), self.votes[self.lone].sum()
-            self.votes[self.lone] = 0.0
-            self.sizes = panel.totals(self.votes)
-        if not self.sizes.any():
-            raise ValueError(
-                "every row is alone in its level of an absorbed factor, so none informs a slope"
-            )
-        self.sample = draw_rows(self.votes > 0)
+        return self._verdict(self.method(rows, self.options))
 
-    def _least(self, totals: NDArray) -> NDArray:
-        """For each row, the least of its levels' totals."""
-        return np.minimum.reduce(totals[self.panel.levels])
-
-    def residual_panel(self, coef: NDArray) -> Panel:
-        X, y, levels, ends = self.panel.X, self.panel.y, self.panel.levels, self.panel.ends
-        return Panel(np.empty((len(y), 0)), y - X @ coef, levels, ends)
-
-    def near_bulk(self, panel: Panel) -> NDArray:
-        reach = 1 / (START_CUTOFF * panel.centre_robustly(self.votes, self.sample))
-        X, y = panel.deviations(self.votes)
-        near = np.abs(y * reach[-1]) <= 1
-        return near & (np.abs(X * reach[:-1]) <= 1).all(1) if X.size else near
-
-    def judge(self, kept: NDArray) -> tuple[Fit | None, NDArray]:
-        """The default's fit against the means of the kept rows, and which rows it could judge."""
-        weight, rows = self.votes * kept, self.rows
-        totals = self.panel.totals(weight)
-        self.panel.centre(weight, totals, draw_rows(weight > 0), ROUGH)
-        X, y = self.panel.deviations(weight, totals)
-        judged = ~np.isnan(y) & (self.votes > 0)
-        if np.count_nonzero(judged) <= X.shape[1] + 2:
-            return None, judged & False
-        X[:, :-1][:, _absorbed_columns(self.panel, judged & kept, ROUGH**2)] = 0.0
-        weight = None if rows.votes is None and judged.all() else rows.weight * judged
-        return self.method(MemoryRows(X, rows.y, weight, rows.relative, True), self.options), judged
-
-    def trust(self, fit: Fit | None, judged: NDArray, kept: NDArray) -> NDArray:
+    def _verdict(self, fit: Fit) -> Verdict:
         """A row falls too if all the others of its level have, since it is no majority."""
-        trust = np.ones(len(kept)) if fit is None else fit.rows.used
-        if fit is not None and fit.rows.votes is not None:
-            trust = np.divide(trust, fit.rows.weight, 1.0 * kept, where=judged)
-        left = self.panel.totals(self.votes * (trust > 0))
-        if ((left <= 1) & (self.sizes > left)).any():
-            trust = trust * (self._least(np.where(self.sizes > left, left, np.inf)) > 1)
-        return trust
+        assert isinstance(rows := fit.rows, MemoryRows)
+        trust = rows.used if self.rows.votes is None else np.nan_to_num(rows.used / rows.weight)
+        totals = self.panel.totals(self.votes * (trust > 0))
+        if (lonely := (totals == 1) & (self.sizes > 1)).any():
+            trust[self.panel.rows_in(lonely)] = 0.0
+            totals = self.panel.totals(self.votes * (trust > 0))
+        return Verdict(fit, trust, totals, fit.rival and self._verdict(fit.rival))
 
-    def settle(self, coef: NDArray | None) -> tuple[Fit | None, NDArray, NDArray]:
-        """The last `judge`, and the rows that it was given."""
+    def settle(self, coef: NDArray | None) -> Verdict:
         if coef is None:
-            kept = self.near_bulk(self.panel)
-            coef = self.fit(*self.judge(kept), kept).coef[0]
-        kept = bulk = self.near_bulk(self.residual_panel(coef))
-        for number in range(MAX_ROUNDS):
-            fit, judged = self.judge(kept)
-            trusted = self.trust(fit, judged, kept) > 0
+            coef = self.solve(self.judge(self.panel.near_bulk(self.votes, START_CUTOFF)))[0].coef[0]
+        kept = bulk = self.near_line(coef)
+        for _ in range(MAX_ROUNDS):
+            verdict = self.judge(kept)
             # A level that has lost most of its rows starts again from their bulk.
-            shares = self.panel.totals(self.votes * trusted) / self.sizes
-            trusted = (
-                np.where(self._least(shares) <= 0.5, bulk, trusted)
-                if (shares <= 0.5).any()
-                else trusted
-            )
-            changed = np.count_nonzero((trusted != kept) & (self.votes > 0))
-            if changed <= SETTLED * self.rows.present[0] or number == MAX_ROUNDS - 1:
+            again = self.panel.rows_in((2 * verdict.totals <= self.sizes) & (self.sizes > 0))
+            before, kept = kept, (again & bulk) | (~again & (verdict.trust > 0))
+            if np.count_nonzero(kept != before) <= SETTLED * len(kept):
                 break
-            kept = trusted
-        return fit, judged, kept
+        return verdict
 
-    def fit(self, verdict: Fit | None, judged: NDArray, kept: NDArray) -> Fit:
-        """Least squares on the rows that a verdict trusts."""
-        rows, panel = self.rows, self.panel
-        weight = rows.weight * (
-            kept if verdict is None and kept.all() else self.trust(verdict, judged, kept)
+    def solve(self, verdict: Verdict) -> tuple[Fit, NDArray]:
+        """Least squares on the deviations of the trusted rows, and each level's weight in it."""
+        panel, rows, weight = self.panel, self.rows, self.weight * verdict.trust
+        totals, in_time = (
+            panel.totals(weight),
+            np.s_[:] if self.options.lags is None else self.order.argsort(),
         )
-        weight[self.lone] = 0.0
-        totals, sample = panel.totals(weight), draw_rows(weight > 0)
+        clusters = (
+            None
+            if rows.clusters is None
+            else np.array([self._in_order(way)[in_time] for way in rows.clusters])
+        )
         for tolerance in (EXACT, UTMOST):
-            panel.centre(weight, totals, sample, tolerance)
+            panel.centre(weight, totals, tolerance)
             X, y = panel.deviations(weight)
-            X[:, _absorbed_columns(panel, weight > 0, ABSORBED)] = 0.0
-            X[self.lone], y[self.lone], used = 0.0, 0.0, weight.copy() if len(self.lone) else weight
-            used[self.lone] = rows.weight[self.lone]
-            within = rows.changed(lambda _, cells=(X, y, used): cells, [])
-            within.checked = True
-            inner = fit_least_squares(within, self.options._replace(fit_intercept=False))
-            if len(panel.levels) == 1 or not _nearly_aliased(inner):
+            X[:, panel.determines(weight, ABSORBED)] = 0.0
+            within = MemoryRows(X[in_time], y[in_time], None, checked=True, clusters=clusters)
+            within.weight = frozen(weight[in_time])
+            fit = fit_least_squares(within, self.options._replace(fit_intercept=False))
+            assert isinstance(fit.basis, Basis)
+            if len(panel.ends) == 2 or fit.basis.inflation[0] < ILL_CONDITIONED:
                 break
-        inner.rows.weight, inner.rows.relative = rows.weight, rows.relative
-        return self._with_effects(inner, verdict, totals)
+        within.weight, within.relative = frozen(self.weight[in_time]), rows.relative
+        return fit, totals
 
-    def _with_effects(self, inner: Fit, verdict: Fit | None, totals: NDArray) -> Fit:
-        panel, used, coef = self.panel, inner.rows.used, inner.coef[0]
-        effects = panel.effects[-1] - coef @ panel.effects[:-1]
-        if (lost := (totals == 0) & self.seen).any():
-            effects[lost] = self._of_lost_levels(coef, effects, lost)
-        for start, end in zip(panel.ends[1:-1], panel.ends[2:], strict=True):
-            level = np.average(effects[start:end], weights=totals[start:end])
-            effects[start:end] -= level
-            effects[: panel.ends[1]] += level
-        effects[~self.seen] = np.nan
-        occupied = totals > 0
-        occupied[panel.levels[:, self.lone]] = True
-        counts = np.add.reduceat(occupied, panel.ends[:-1], dtype=np.intp)
+    def finish(self, verdict: Verdict) -> Fit:
+        (inner, totals), rows, ends = self.solve(verdict), self.rows.using(None), self.panel.ends
+        if rows.votes is None:  # most rows have full trust, and writing at random is slow
+            rows.used[:], less = 1.0, np.flatnonzero(verdict.trust < 1)
+            rows.used[self.order[less]] = verdict.trust[less]
+        else:
+            rows.used[self.order] = self.weight * verdict.trust
+        rows.used[self.lone] = rows.weight[self.lone]
+        back, counts = (
+            np.argsort(self.ranking),
+            np.add.reduceat(totals > 0, ends[:-1], dtype=np.intp),
+        )
+        effects = self.panel.effects[-1] - inner.coef[0] @ self.panel.effects[:-1]
+        effects[totals == 0] = np.nan
+        own = [(effects[start:end], totals[start:end]) for start, end in pairwise(ends)]
+        rows.effects = _completed([own[k] for k in back], rows, self.X, inner.coef[0])
         kept, terms = (
-            (self.votes @ (used > 0)) + self._lone_votes,
-            len(coef) - len(inner.aliased.get(0, ())),
+            verdict.totals[: ends[1]].sum(),
+            inner.coef.size - len(inner.aliased.get(0, ())),
         )
-        spare = kept - terms - (counts.sum() - len(counts) + 1)
-        if spare < 1:
+        if (spare := kept - terms - (counts.sum() - len(counts) + 1)) < 1:
             raise ValueError(
-                f"{kept:,.0f} kept rows are too few for {terms} slopes and the {counts.sum():,} "
-                "levels of the absorbed factors"
+                f"{kept:,.0f} kept rows that share their levels are too few for {terms} slopes and "
+                f"{counts.sum():,} absorbed effects"
             )
-        scale = inner.scale * np.sqrt(max(used.sum() - terms, 1) / spare)
-        facts, rounds = inner.facts, []
-        if verdict is not None:
-            facts, rounds = (
-                verdict.facts,
-                [replace(cut, direction=cut.direction[:-1]) for cut in verdict.rounds],
-            )
-        rows = self.rows.using(inner.rows)
-        rows.offset = np.add.reduce(effects[panel.levels])
-        basis = Absorbed(
-            inner._replace(scale=scale, facts=facts), np.split(effects, panel.ends[1:-1]), counts
+        inner = inner._replace(
+            scale=inner.scale * np.sqrt(max(totals[: ends[1]].sum() - terms, 1) / spare)
         )
-        return Fit(inner.coef, np.zeros(1), scale, rows, facts, rounds, inner.aliased, basis)
-
-    def _of_lost_levels(self, coef: NDArray, effects: NDArray, lost: NDArray) -> NDArray:
-        """A level with no kept row gets the median of what the rest of the fit leaves of its rows."""
-        panel, effects = self.panel, np.where(lost, 0.0, effects)
-        rows = np.flatnonzero(lost[panel.levels].any(0) & (self.rows.weight > 0))
-        for levels in panel.levels[:, rows]:
-            left = np.nan_to_num(
-                panel.y[rows] - panel.X[rows] @ coef - effects[panel.levels[:, rows]].sum(0)
-            )
-            order = np.lexsort((left, levels))
-            own, first, count = np.unique(levels[order], return_index=True, return_counts=True)
-            medians = (
-                left[order[first + count // 2]] / 2 + left[order[first + (count - 1) // 2]] / 2
-            )
-            effects[own[lost[own]]] = medians[lost[own]]
-        return effects[lost]
+        if verdict.fit:
+            cuts = verdict.fit.rounds
+            rounds = [
+                replace(c, direction=c.direction[:-1], rows=np.sort(self.order[c.rows]))
+                for c in cuts
+            ]
+            inner = inner._replace(facts=verdict.fit.facts, rounds=rounds)
+        rival = verdict.rival and self.finish(verdict.rival)
+        return inner._replace(rows=rows, basis=Absorbed(inner, counts[back]), rival=rival)
 
 
-def _nearly_aliased(fit: Fit) -> bool:
-    return isinstance(fit.basis, Basis) and bool(fit.basis.inflation[0] >= ILL_CONDITIONED)
+def _without_lone_rows(rows: MemoryRows) -> tuple[list[NDArray], list[NDArray], NDArray]:
+    """The codes, with -1 in rows that are lone or have no weight; each level's rows; the lone."""
+    factors, lone = list(rows.factors), np.zeros(len(rows.y), bool)
+    sizes = [int(codes.max()) + 1 for codes in factors]
+    live = None if rows.votes is None else rows.weight > 0
+    while True:
+        own = factors if live is None else [codes[live] for codes in factors]
+        counts = [
+            np.bincount(codes, minlength=size) for codes, size in zip(own, sizes, strict=True)
+        ]
+        singles = [
+            (each == 1)[codes] for each, codes in zip(counts, factors, strict=True) if 1 in each
+        ]
+        if not singles:
+            break
+        live = ~lone if live is None else live
+        lone |= live & np.logical_or.reduce(singles)
+        live &= ~lone
+    if not counts[0].any():
+        raise ValueError(
+            "no row shares its levels of the absorbed factors, so none informs a slope"
+        )
+    return (
+        factors if live is None else [np.where(live, codes, -1) for codes in factors],
+        counts,
+        np.flatnonzero(lone),
+    )
 
 
-def _absorbed_columns(panel: Panel, mask: NDArray, share: float) -> NDArray:
-    """The columns of X that the levels determine."""
-    rows = draw_rows(mask)
-    small = np.abs(panel.sampled(rows)[:-1]).max(1) <= share * np.ptp(
-        panel.X[rows], axis=0
-    ) + 1e-14 * np.abs(panel.X[rows]).max(0)
-    for j in np.flatnonzero(
-        small
-    ).tolist():  # the sample may have missed the few rows where it varies
-        own = panel.X[mask, j]
-        gaps = own - panel.effects[j, panel.levels[:, mask]].sum(0)
-        small[j] = np.abs(gaps).max() <= share * np.ptp(own) + 1e-14 * np.abs(own).max()
-    return small
+def _completed(
+    found: list[tuple[NDArray, NDArray]], rows: MemoryRows, X: NDArray, coef: NDArray
+) -> list[NDArray]:
+    """Each factor's effects, given with the weights of its levels. All but the first get a mean of 0.
+
+    A level outside the fit gets the median of what the rest of the fit leaves of its rows.
+    """
+    effects = [values for values, _ in found]
+    for values, totals in found[1:]:
+        level = np.nan_to_num(values) @ totals / totals.sum()
+        values -= level
+        effects[0] += level
+    for values, codes in zip(effects, rows.factors, strict=True):
+        if not np.isnan(values).any():
+            continue
+        at = np.flatnonzero(np.isnan(values)[codes] & (rows.weight > 0))
+        known = (
+            np.nan_to_num(each[own[at]]) for each, own in zip(effects, rows.factors, strict=True)
+        )
+        left = np.nan_to_num(rows.y[at] - X[at] @ coef - sum(known))
+        left, levels = left[order := np.lexsort((left, codes[at]))], codes[at][order]
+        levels, first, count = np.unique(levels, return_index=True, return_counts=True)
+        values[levels] = left[first + count // 2] / 2 + left[first + (count - 1) // 2] / 2
+    return effects
 
 
-def _some_levels(rows: MemoryRows, panel: Panel, seed: int) -> NDArray | None:
-    """Enough rows to find slopes from, or None if that is most of them."""
-    (n, d), first = rows.shape, panel.ends[1]
-    share = max(2 * sample_size(d), START_ROWS * (panel.ends[-1] - first)) / rows.present[0]
+def _first_slopes(search: _Search) -> NDArray | None:
+    """From some whole levels, if those can be a small part of the table."""
+    panel, d, options = search.panel, search.X.shape[1], search.options
+    first, rows = panel.ends[1], len(search.order)
+    share = max(2 * sample_size(d), START_ROWS * (panel.ends[-1] - first)) / rows
     if share > 0.25:
         return None
-    generator, of_levels = np.random.default_rng(seed), min(max(share, START_LEVELS / first), 1.0)
-    numbers = np.flatnonzero((generator.random(first) < of_levels)[panel.levels[0]])
-    numbers = numbers[
-        (np.arange(len(numbers)) * GOLDEN % 1 < share / of_levels) & (rows.weight[numbers] > 0)
-    ]
-    return numbers if len(numbers) > sample_size(d) else None
+    of_levels = min(max(share, START_LEVELS / first), 1.0)
+    chosen = np.random.default_rng(options.random_state).random(first) < of_levels
+    some = np.flatnonzero(chosen.repeat(panel.sizes))
+    some = some[np.arange(len(some)) * GOLDEN % 1 < share / of_levels]
+    part = MemoryRows(panel.cells[:-1, some].T, panel.cells[-1, some], search.votes[some])
+    part.factors = tuple(np.unique(each, return_inverse=True)[1] for each in panel.levels_of(some))
+    with suppress(ValueError):  # too few of those rows share a level
+        start = _Search(part, options, search.method)
+        return start.solve(start.settle(None))[0].coef[0]
+    return None
 
 
 def regress_absorbed(rows: MemoryRows, options: Options, method: Method) -> Fit:
     """`method` judges a table that has no factors."""
-    factors = rows.factors
-    sizes = [int(codes.max()) + 1 for codes in factors]
-    order = np.argsort(sizes)[::-1].tolist()
-    ends = np.cumsum([0, *(sizes[f] for f in order)]).tolist()
-    levels = np.empty((len(factors), rows.shape[0]), np.uint32)
-    for line, f, start in zip(levels, order, ends, strict=False):
-        np.add(
-            factors[f] if rows.votes is None else factors[f].clip(0), start, line, casting="unsafe"
-        )
-    panel = Panel(dense(rows.X[:]), rows.y, levels, ends)
-    if not (
-        rows.checked
-        or np.isfinite(panel.X.sum() + panel.y.sum())
-        or np.isfinite(panel.X).all() & np.isfinite(panel.y).all()
-    ):
-        raise NotFiniteError
-    search, everyone = _Search(rows, panel, options, method), np.ones(len(rows.y), bool)
-    verdict, judged, kept, coef = None, everyone, everyone, None
-    if options.eps != 0:
-        if (some := _some_levels(rows, panel, options.random_state)) is not None:
-            part = MemoryRows(panel.X[some], rows.y[some], search.votes[some], checked=True)
-            part.factors = tuple(np.unique(each[some], return_inverse=True)[1] for each in factors)
-            with suppress(ValueError):  # too few of those rows share a level
-                coef = regress_absorbed(part, options, method).coef[0]
-        verdict, judged, kept = search.settle(coef)
-
-    def finished(verdict: Fit | None) -> Fit:
-        fit = search.fit(verdict, judged, kept)
-        assert isinstance(basis := fit.basis, Absorbed)
-        back = np.argsort(order)
-        return fit._replace(
-            basis=Absorbed(basis.fit, [basis.effects[k] for k in back], basis.counts[back])
-        )
-
-    return finished(verdict)._replace(rival=verdict and verdict.rival and finished(verdict.rival))
+    with serial_blas():
+        search = _Search(rows, options, method)
+        if not (rows.checked or (np.isfinite(search.X).all() and np.isfinite(rows.y).all())):
+            raise NotFiniteError
+        if options.eps == 0:
+            return search.finish(Verdict(None, np.ones(len(search.order)), search.sizes))
+        return search.finish(search.settle(_first_slopes(search)))

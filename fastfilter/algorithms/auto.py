@@ -101,14 +101,14 @@ class Search:
                 sample.readmit(partial & self.studied, 0.0, 1)
                 partial[:] = False
             sample.readmit(self.studied, self._settled, MAX_PASSES)
-            if np.count_nonzero(moved := sample.model.follow_majorities() & self.studied):
-                sample.readmit(moved, self._settled, MAX_PASSES)
+            if np.count_nonzero(moved := sample.model.follow_majorities()):
+                sample.readmit(moved & self.studied, self._settled, MAX_PASSES)
             if sample.fence_strays(fenced := self.studied.copy()):
                 sample.readmit(fenced, self._settled, MAX_PASSES)
             # A fence on the rounding error of an exact fit can stop every row. Then all stay.
-            chosen = self.study.verdicts[choice]
-            if np.count_nonzero(void := (sample.model.facts["rows"][self.studied] < 1) * chosen):
-                chosen[void > 0] = 0
+            rows, chosen = sample.model.facts["rows"], self.study.verdicts[choice]
+            if min(rows.tolist()) < 1 and chosen[void := rows[self.studied] < 1].any():
+                chosen[void] = 0
                 return self.settle(sample, choice)
         if self._alpha:
             sample.model.shrink(self._alpha)

@@ -1,6 +1,5 @@
 """Which algorithm fits these rows."""
 
-import math
 from functools import partial
 from typing import Any
 
@@ -10,7 +9,6 @@ from numpy.typing import NDArray
 from ..data.memory import MemoryRows
 from ..data.options import Options
 from ..data.rows import Rows
-from ..filter.model import NotFiniteError
 from ..filter.sharing import SharedGram
 from . import wide
 from .fit import Fit, Method, restore
@@ -22,16 +20,9 @@ def has_too_few(present: NDArray, d: int, options: Options) -> NDArray:
     return (present <= d + options.fit_intercept) & (not options.alpha)
 
 
+@np.errstate(all="ignore")
 def solve(rows: Rows, options: Options, shared: SharedGram | None = None) -> Fit:
     """Raises `NotFiniteError` if a pass meets a bad cell, or the fit overflows."""
-    with np.errstate(all="ignore"):
-        fit = _solve(rows, options, shared)
-        if not math.isfinite(np.add.reduce(fit.coef, None) + (fit.intercept + fit.scale).sum()):
-            raise NotFiniteError
-    return fit
-
-
-def _solve(rows: Rows, options: Options, shared: SharedGram | None) -> Fit:
     n, d = rows.shape
     method: Method = partial(regress, shared=shared) if shared else regress
     if not d and options.by_paper:

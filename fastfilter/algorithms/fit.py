@@ -37,8 +37,7 @@ class Absorbed(NamedTuple):
     """A fit of what the effects of some factors leave."""
 
     fit: Fit
-    effects: list[NDArray]  # of each factor's codes, or NaN for one with no weight
-    counts: NDArray  # of each factor's levels that have kept rows
+    counts: NDArray  # of each factor's levels in it
 
 
 class Fit(NamedTuple):

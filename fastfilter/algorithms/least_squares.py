@@ -25,22 +25,28 @@ def fit_all_rows(model: Model, source: Rows) -> None:
         model.refit_source(source)
 
 
-def _weighted_rows(units: NDArray, block: Piece) -> NDArray:
-    """Standardised rows [1, x, y] that are in use, each times the root of its weight."""
-    use = block.used[0] > 0
-    rows = np.column_stack([np.ones(use.sum()), block.X[0, use], block.y[0, use]])
-    rows -= units["centre"]
-    rows *= units["inverse_spread"]
-    rows *= np.sqrt(block.used[0, use, None])
-    return rows
+def _standard_rows(units: NDArray, block: Piece) -> tuple[NDArray, NDArray]:
+    """The cells of X in the rows that are in use, and those rows' weights."""
+    X, used = block.X[0], block.used[0]
+    if np.count_nonzero(used) < len(used):
+        X, used = X.compress(use := used > 0, 0), used[use]
+    rows = X - units["centre"][1:-1]
+    rows *= units["inverse_spread"][1:-1]
+    return rows, used
 
 
-def _squares_along(units: NDArray, V: NDArray, block: Piece) -> NDArray:
-    return ((_weighted_rows(units, block)[:, :-1] @ V) ** 2).sum(0)
+def _squares_along(units: NDArray, mean: NDArray, V: NDArray, block: Piece) -> NDArray:
+    rows, used = _standard_rows(units, block)
+    along = rows @ V - mean @ V
+    return used @ (along * along)
 
 
 def _triangle(units: NDArray, block: Piece) -> NDArray:
-    return np.asarray(np.linalg.qr(_weighted_rows(units, block), mode="r"))
+    (X, used), y = _standard_rows(units, block), block.y[0, block.used[0] > 0]
+    rows = np.column_stack(
+        [np.ones(len(y)), X, (y - units["centre"][-1]) * units["inverse_spread"][-1]]
+    )
+    return np.asarray(np.linalg.qr(rows * np.sqrt(used)[:, None], mode="r"))
 
 
 def _merge_triangles(left: NDArray, right: NDArray) -> NDArray:
@@ -54,12 +60,11 @@ def triangle(source: Rows, units: NDArray) -> NDArray:
 
 def _later_columns(null: NDArray) -> tuple[int, ...]:
     """For each null vector, the last column that the ones before it determine."""
-    null, found = null.copy(), []
-    for j in reversed(range(len(null))):
-        size = np.linalg.norm(null[j])
-        if size > 1e-6:
-            null -= np.outer(null @ null[j], null[j]) / size**2
-            found.append(j)
+    found: list[int] = []
+    while len(live := (np.vecdot(null, null) > 1e-12).nonzero()[0]):
+        found.append(int(live[-1]))
+        last = null[found[-1]]
+        null = null - (null @ last)[:, None] * (last / (last @ last))
     return tuple(sorted(found))
 
 
@@ -73,17 +78,17 @@ def solve_aliased(model: Model, g: int, source: Rows) -> tuple[int, ...]:
         model.beta[g] = np.nan  # every row has overflowed, which the caller reports
         return ()
     units, beta = model.units[g], model.beta[g, :-1]
-    lower = np.tril(model.gram[g])
-    gram = lower + np.tril(lower, -1).T
+    gram = model.gram[g]  # only its lower triangle is read
     # Slopes are solved for alone, on columns that are centred if there is an intercept.
-    mean = gram[0, 1:] / gram[0, 0] * model.fit_intercept
-    scatter = gram[1:, 1:] - gram[0, 0] * np.outer(mean, mean) + np.diag(units["penalty"][1:-1])
+    mean = gram[1:, 0] / gram[0, 0] * model.fit_intercept
+    scatter = gram[1:, 1:] - gram[0, 0] * mean * mean[:, None]
+    scatter.flat[:: len(mean) + 1] += units["penalty"][1:-1]
     varies = scatter.diagonal() > 1e-13 * gram.diagonal()[1:]
     unit = np.sqrt(np.where(varies, scatter.diagonal(), np.inf))
     values, vectors = np.linalg.eigh(scatter / unit / unit[:, None])
     null = vectors[:, values <= values[-1] / ILL_CONDITIONED]
     slopes = null / unit[:, None]
-    along = partial(_squares_along, units, np.vstack([-mean @ slopes, slopes]))
+    along = partial(_squares_along, units, mean, slopes)
     # Cells far from 0 carry rounding that is large beside their spread.
     offset = np.abs(units["centre"] * units["inverse_spread"])[1:-1] * np.sqrt(gram[0, 0]) / unit
     tolerance = ALIASED * np.sqrt(values[-1]) + ROUNDING * offset.max()

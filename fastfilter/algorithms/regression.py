@@ -10,6 +10,7 @@ from ..filter import history
 from ..filter.model import Model, NotFiniteError
 from ..filter.rounds import Round
 from ..filter.sharing import SharedGram
+from ..kernels.triangles import BLAS_SIZE
 from ..kernels.units import report
 from ..runtime.threads import interruptibly, serial_blas
 from . import auto, least_squares
@@ -30,6 +31,8 @@ def regress(rows: Rows, options: Options, shared: SharedGram | None = None) -> F
 
     if rows.shape[1] >= LONG_STEP_COLUMNS:
         return interruptibly(run)
+    if rows.shape[1] + 1 < BLAS_SIZE and not rows.is_batch:  # passes over many rows hold it anyway
+        return run()
     with serial_blas():
         return run()
 
@@ -87,10 +90,15 @@ def _filter(rows: Rows, options: Options, shared: SharedGram | None) -> Fit:
 def finish(model: Model, rows: Rows, rounds: list[Round]) -> Fit:
     """The fits in the user's units."""
     aliased, inflation, facts = {}, model.facts["inflation"], new_facts(len(model.facts))
-    for g in (~(inflation < least_squares.ILL_CONDITIONED)).nonzero()[0].tolist():
-        if columns := least_squares.solve_aliased(model, g, rows.problems(slice(g, g + 1))):
-            aliased[g] = columns
-    coef, intercept, scale = np.empty(model.beta[:, 2:].shape), *np.empty((2, len(facts)))
-    report(model.fits, model.fit_intercept, (coef, intercept, scale), facts)
+    for g, own in enumerate(inflation.tolist()):
+        if own < least_squares.ILL_CONDITIONED:
+            continue
+        with serial_blas():
+            columns = least_squares.solve_aliased(model, g, rows.problems(slice(g, g + 1)))
+        aliased |= {g: columns} if columns else {}
+    problems, q = model.beta.shape
+    coef, intercept, scale = np.empty((problems, q - 2)), np.empty(problems), np.empty(problems)
+    if not report(model.fits, model.fit_intercept, (coef, intercept, scale), facts):
+        raise NotFiniteError
     basis = Basis(model.units, model.beta, model.whitener, inflation)
     return Fit(coef, intercept, scale, rows, facts, rounds, aliased, basis)

@@ -28,10 +28,13 @@ def is_wide(n: int, d: int) -> bool:
 
 
 def _back(own: NDArray, mixed: NDArray, rest: Any, mixes: NDArray, rotated: NDArray) -> NDArray:
-    full = np.empty((*rotated.shape[:-1], len(own) + len(mixed)))
-    lines = rotated.reshape(-1, rotated.shape[-1])[:, len(own) :] @ mixes.T
-    full[..., own], full[..., mixed] = rotated[..., : len(own)], lines @ rest
-    return full
+    of_rest = rotated[..., len(own) :] @ mixes.T
+    of_rest = (of_rest.reshape(-1, len(mixes)) @ rest).reshape(*rotated.shape[:-1], -1)
+    if not len(own):
+        return of_rest
+    return np.concatenate([rotated[..., : len(own)], of_rest], -1)[
+        ..., np.append(own, mixed).argsort()
+    ]
 
 
 def regress_in_row_space(source: MemoryRows, options: Options, regress: Method) -> Fit:
@@ -87,6 +90,8 @@ def interpolate(rows: Rows, options: Options) -> Fit:
         )
     rows.resume(numbers, weight.copy(), whole=True)
     coef, intercept = _shortest_fit(X[0], y[0], weight[0], options.fit_intercept)
+    if not np.isfinite(coef.sum() + intercept):
+        raise NotFiniteError
     return Fit(coef[None], np.array([intercept]), np.zeros(1), rows, new_facts(1), [], {})
 
 

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from ..algorithms.choice import solve
-from ..data.options import Options
+from ..data.options import NO_PENALTY, Options
 from ..data.table import Table, read_table
 from ..data.validation import is_dask
 from ..filter.model import NotFiniteError
@@ -32,7 +32,7 @@ def fit(
     cluster: Any = None,
     lags: int | None = None,
     absorb: Any = None,
-    alpha: float = 0.0,
+    alpha: float = NO_PENALTY,
     method: str = "auto",
     covariance: Any = None,
     missing: str = "raise",
@@ -66,7 +66,12 @@ def fit(
         eps, fit_intercept, alpha, method, covariance, missing, random_state, weight_kind, lags
     )
     return _fit(
-        X, y, sample_weight, _keys(cluster=cluster, absorb=absorb), options.checked(), progress
+        X,
+        y,
+        sample_weight,
+        {} if cluster is absorb is None else _keys(cluster=cluster, absorb=absorb),
+        options.checked(),
+        progress,
     )
 
 

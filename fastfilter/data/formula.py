@@ -60,7 +60,7 @@ def learn(
 ) -> tuple[Schema, NDArray, NDArray]:
     """The schema, X and y of a `frame` of the variables that shows every level in so many `rows`."""
     parsed, recipe = given.parsed, given.recipe
-    for name in frame.columns[frame.dtypes == "category"]:
+    for name in (name for name in given.values if parsed.restore(name) in recipe.text):
         _check_levels(
             parsed.restore(name), frame[name].nunique(), rows, name not in parsed.as_number
         )

@@ -139,11 +139,12 @@ def _in_order(labels: list[Any]) -> list[Any]:
 def encode(labels: NDArray, role: str) -> tuple[NDArray, NDArray]:
     """The distinct labels in order, and each row's position among them."""
     whole = labels.dtype.kind in "iu" and len(labels) > 0
-    if whole and labels.min() >= 0 and labels.max() < len(labels):
-        cells = labels.astype(np.intp)  # a table spares the sort
-        seen = np.bincount(cells) > 0
+    if whole and (low := int(labels.min())) + len(labels) > (high := int(labels.max())):
+        cells = np.subtract(labels, labels.dtype.type(low), dtype=np.intp, casting="unsafe")
+        seen = np.zeros(high - low + 1, bool)  # a table spares the sort
+        seen[cells] = True
         codes = cells if seen.all() else (seen.cumsum() - 1)[cells]
-        return seen.nonzero()[0].astype(labels.dtype), codes
+        return seen.nonzero()[0].astype(labels.dtype) + labels.dtype.type(low), codes
     if labels.dtype.kind in "biufmM":
         known = labels == labels
         distinct = np.unique(labels[known])

@@ -132,9 +132,6 @@ class MemoryRows(Rows):
 
         return self._pass(visit, combine)
 
-    def offset_at(self, rows: NDArray | slice) -> NDArray | float:
-        return 0.0 if self.offset is None else self.offset[None, rows]
-
     def derive(self, change: Callable[..., Any], *others: Self, columns: int = 0) -> Self:
         return self.changed(change, [other.used for other in others])
 
@@ -144,7 +141,7 @@ class MemoryRows(Rows):
             twin.X, y, weight = change(self, *used)
         twin.y, twin.weight = (frozen(each.reshape(self.y.shape)) for each in (y, weight))
         twin.shape, twin.relative = twin.X.shape[-2:], False
-        twin.factors, twin.offset = (), None
+        twin.factors, twin.effects = (), ()
         return twin
 
     def using(self, other: Self | None) -> Self:

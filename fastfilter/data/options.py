@@ -7,6 +7,8 @@ from . import validation
 from .schema import Schema
 
 METHODS = ("auto", "residual", "yx")
+# One object for every default, so that untouched options are known at a glance.
+NO_PENALTY = 0.0
 
 
 class Options(NamedTuple):
@@ -14,7 +16,7 @@ class Options(NamedTuple):
 
     eps: float | None = None
     fit_intercept: bool = True
-    alpha: float = 0.0
+    alpha: float = NO_PENALTY
     method: str = "auto"
     covariance: Any = None
     missing: str = "raise"

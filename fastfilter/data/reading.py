@@ -89,6 +89,8 @@ def complete_rows(X: Any, name: str, names: Sequence[str] | None = None) -> NDAr
         complete[~complete] = ~np.isnan(doubtful).any(1)
         return complete
 
+    if X.ndim == 1 and (finite := np.isfinite(X)).all():
+        return finite
     blocks = row_blocks(X.shape[0], X.shape[1] if X.ndim > 1 else 1)
     return np.concatenate([np.empty(0, bool), *parallel_map(part, blocks)])
 

@@ -1,7 +1,7 @@
 """The seam between the algorithms and the data."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple, Self
 
 import numpy as np
@@ -50,7 +50,7 @@ class Rows(ABC):
         checked: Whether it is known that only rows without weight hold NaN.
         votes: How often a sample may hold each row, or None for once.
         factors: The codes of each factor to absorb.
-        offset: What their effects add to each row, once they are fitted.
+        effects: Of the levels of each, once they are fitted. NaN for one with no weight.
         used: Each row's weight times its trust, as the passes have left it.
     """
 
@@ -64,7 +64,7 @@ class Rows(ABC):
     used: Any
     is_batch = False
     factors: tuple[NDArray, ...] = ()
-    offset: NDArray | None = None
+    effects: Sequence[NDArray] = ()
 
     @abstractmethod
     def draw(self, size: int, seed: int) -> NDArray:
@@ -106,6 +106,16 @@ class Rows(ABC):
     @abstractmethod
     def resume(self, numbers: NDArray, used: NDArray, whole: bool) -> bool:
         """Add a sample's `used`. Unless it is the `whole`, this may decline and return False."""
+
+    def offset_at(self, rows: NDArray | slice) -> NDArray | float:
+        """What the effects add to these rows."""
+        return sum(
+            (
+                own[codes[None, rows]]
+                for own, codes in zip(self.effects, self.factors, strict=False)
+            ),
+            0.0,
+        )
 
     def problems(self, which: NDArray | slice) -> Self:
         """Some problems of a batch."""

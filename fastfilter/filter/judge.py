@@ -15,6 +15,7 @@ from numpy.typing import NDArray
 from ..kernels.evidence import STATISTICS
 
 FILE = Path(__file__).with_name("judge.json")
+_ZERO = np.zeros((), np.float32)
 
 
 class Judge(NamedTuple):
@@ -28,14 +29,20 @@ class Judge(NamedTuple):
     doubt: NDArray  # one number: past this chance of a materially wrong fit, there is a rival
 
     def standardise(self, evidence: NDArray) -> NDArray:
-        return (np.fmin(np.fmax(evidence, self.low), self.high) - self.centre) * self.inverse_sd
+        standard = np.fmax(evidence, self.low)
+        np.fmin(standard, self.high, out=standard)
+        standard -= self.centre
+        standard *= self.inverse_sd
+        return standard
 
     def ramps(self, standard: NDArray) -> NDArray:
-        return np.maximum(standard @ self.mixes + self.offsets, 0)
+        ramps = standard.dot(self.mixes)
+        ramps += self.offsets
+        return np.maximum(ramps, _ZERO, out=ramps)
 
     def scores(self, evidence: NDArray) -> NDArray:
         """The log odds of each reading, up to a constant for each problem."""
-        return self.ramps(self.standardise(evidence)) @ self.heights
+        return self.ramps(self.standardise(evidence)).dot(self.heights)
 
     def write(self, path: Path = FILE) -> None:
         parts = {"statistics": STATISTICS} | {

@@ -7,12 +7,11 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.special import ndtr, stdtr
 
+from ..kernels.summaries import GAUSSIAN_MAD
 from ..kernels.tails import GRID, LAW
 
 # The share of bad rows allowed for when none is given: the largest that is measured to the rate.
 DEFAULT_EPS = 0.1
-# The median of |N(0, 1)|.
-GAUSSIAN_MAD = 0.6744897501960817
 # The MAD of n Gaussian rows is as precise as the standard deviation of this share of them.
 MAD_EFFICIENCY = 0.37
 # A tail must have this log likelihood ratio. One threshold passes by chance once in 1,100.

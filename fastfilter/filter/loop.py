@@ -27,7 +27,8 @@ class Kept(ABC):
 
     def __init__(self, model: Model, weight: NDArray, room: NDArray) -> None:
         """`weight` is 1 or 0, and each problem may lose `room` more rows."""
-        cut_in, passed = np.full(weight.shape, -1, np.int8), np.zeros(len(room), bool)
+        cut_in, passed = np.empty(weight.shape, np.int8), np.zeros(len(room), bool)
+        cut_in.fill(-1)
         self.model, self.progress = model, Progress(weight, cut_in, room, ~passed, passed)
         self.cuts = 0
 

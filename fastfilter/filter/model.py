@@ -24,7 +24,8 @@ JUDGING_RIDGE = 0.25
 
 NO_FENCES = Fences(np.zeros((1, 0), FENCE), np.zeros((1, 0, 2, 1)))
 # What a sweep gets for X and y when the rows are already standardised.
-_LOADED = frozen(np.empty((0, 0, 0))), frozen(np.empty((0, 0)))
+_LOADED, _EVERY_ROW = frozen(np.empty((0, 0, 0))), frozen(np.empty((0, 0)))
+_ONCE = 1, 0.0
 _NONE = np.empty(0)
 _TRUSTING = np.zeros(1, FIT)
 _TRUSTING["limit"] = _TRUSTING["knee"] = np.inf
@@ -46,10 +47,12 @@ def tile(d: int) -> NDArray:
 def new_fits(units: NDArray) -> Fits:
     """Fits of no rows yet."""
     problems, q = units.shape
-    matrices, beta = np.zeros((2, problems, q - 1, q - 1)), np.zeros((problems, q))
-    beta[:, -1] = -1.0
+    gram, whitener = np.zeros((problems, q - 1, q - 1)), np.zeros((problems, q - 1, q - 1))
+    beta = np.zeros((problems, q))
+    facts = np.zeros(problems, FIT)
+    beta[:, -1], facts["limit"], facts["knee"] = -1.0, np.inf, np.inf
     sums = np.zeros((problems, q - 1)), np.zeros((problems, 2, q - 1))
-    return Fits(units, matrices[0], matrices[1], beta, *sums, _TRUSTING.repeat(problems))
+    return Fits(units, gram, whitener, beta, *sums, facts)
 
 
 def _sweep_part(fits: Fits, fences: Fences, afresh: bool, block: Block) -> tuple[NDArray, ...]:
@@ -59,7 +62,7 @@ def _sweep_part(fits: Fits, fences: Fences, afresh: bool, block: Block) -> tuple
     gram, gradient = np.zeros((problems, d + 1, d + 1)), np.empty((problems, d + 1))
     dissent = np.empty((problems, 2, d + 1))
     own = Fits(fits.units, gram, fits.whitener, fits.beta, gradient, dissent, facts)
-    sweep(block, np.ones(problems, bool), own, fences, tile(d), scratch(d))
+    sweep(block, np.ones(problems, bool), own, fences, (tile(d), scratch(d)), _ONCE)
     return gram, gradient, dissent, facts["rows"], facts["squares"], facts["invalid"]
 
 
@@ -78,7 +81,7 @@ class Model:
         measure_units(X, y, sizes, pilot, fit_intercept, units)
         self._hold(new_fits(units))
         self.fit_intercept, self.fences = fit_intercept, NO_FENCES
-        self.everyone, self._scratch = np.ones(problems, bool), scratch(d)
+        self._scratch = scratch(d)
 
     def _hold(self, fits: Fits) -> None:
         self.fits = fits
@@ -119,7 +122,7 @@ class Model:
         self.fits.gradient[:] = (self.units["penalty"] * self.beta)[:, :-1]
         facts["squares"] = facts["noise"] ** 2 * (facts["rows"] - facts["terms"]).clip(min=1)
         self.set_ridge(alpha)
-        self._solve(self.everyone)
+        self._solve()
 
     def set_cutoff(self, cutoff: float) -> None:
         """Drop the rows that are this many sd of the noise from each fit, as that is updated."""
@@ -134,13 +137,19 @@ class Model:
         if not self.fit_intercept:
             self.units["penalty"][:, 0], self.beta[:, 0] = moments.PINNED, 0.0
 
-    def refit(
-        self, columns: NDArray, weight: NDArray, used: NDArray, active: NDArray, fenced: bool
+    def refit(self, columns: NDArray, weight: NDArray, used: NDArray, active: NDArray) -> None:
+        """Refit the active problems on standardised rows that make up the whole of each."""
+        stop_if_abandoned()
+        block = Block(_LOADED, _EVERY_ROW, weight, used)
+        sweep(block, active, self.fits, NO_FENCES, (columns, self._scratch), _ONCE)
+
+    def readmit(
+        self, columns: NDArray, used: NDArray, active: NDArray, steps: tuple[int, float]
     ) -> None:
-        """Judge standardised rows that make up whole problems, and refit the active ones."""
-        fences = self.fences if fenced else NO_FENCES
-        sweep(Block(*_LOADED, weight, used), active, self.fits, fences, columns, self._scratch)
-        self._solve(active)
+        """The same on those that agree with the fit and pass its fences, until they settle."""
+        stop_if_abandoned()
+        block = Block(_LOADED, _EVERY_ROW, _EVERY_ROW, used)
+        sweep(block, active, self.fits, self.fences, (columns, self._scratch), steps)
 
     def refit_source(self, source: Rows, afresh: bool = False) -> int:
         """The same for rows in the user's units, and the number of passes that it took.
@@ -159,7 +168,7 @@ class Model:
         if not afresh and (after < moments.CANCELLATION * before).any():
             return 1 + self.refit_source(source, afresh=True)
         gram[:], facts["rows"], facts["squares"] = total, rows, squares
-        self._solve(self.everyone)
+        self._solve()
         return 1
 
     def follow_majorities(self) -> NDArray:
@@ -168,15 +177,15 @@ class Model:
         A sample may hold only the bad rows of such a level, and its fit then drops all the others.
         """
         if not np.count_nonzero(self.fits.dissent):
-            return ~self.everyone
+            return np.zeros(len(self.facts), bool)
         dropped, pull = self.fits.dissent[:, 0], self.fits.dissent[:, 1]
         outvoted = dropped > self.gram.diagonal(axis1=1, axis2=2) + 0.5
         self.beta[:, :-1][outvoted] += pull[outvoted] / dropped[outvoted]
         return outvoted.any(1)
 
-    def _solve(self, active: NDArray) -> None:
+    def _solve(self) -> None:
         stop_if_abandoned()
-        moments.solve(active, self.fits)
+        moments.solve(self.fits)
 
     def unsettled(self, tolerance: float) -> NDArray:
         """Whether the last step moved each fit by more than this many standard errors in all."""

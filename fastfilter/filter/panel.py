@@ -1,24 +1,24 @@
 """Taking the effects of factors out of a table, exactly or robustly, with no dummies."""
 
-from collections.abc import Callable
 from functools import reduce
-from typing import Any
+from itertools import pairwise
+from typing import Self
 
 import numpy as np
 from numpy.typing import NDArray
 
 from ..data.rows import frozen
 from ..data.sampling import SMALLEST_SAMPLE, positions
-from ..kernels.effects import STRETCH, Cells, sum_levels, write_deviations
+from ..kernels.effects import STRETCH, Job, Layout, gather, order_rows, sweep_levels
+from ..kernels.summaries import GAUSSIAN_MAD
 from ..runtime.threads import parallel_map
-from .laws import GAUSSIAN_MAD
 
-# From this many rows, each of two threads takes half.
-SHARED_ROWS = 1 << 16
+# Threads share a pass in parts of about this many rows, and in no more parts than this.
+PART_ROWS, MOST_PARTS = 1 << 18, 8
 # Each sweep squares what is left of a bad row's pull, so this many serve any level with a majority.
 MAX_SWEEPS = 12
-# Robust centres have settled when no more than this share of the levels still moves by a scale.
-MOVING = 1e-3
+# Robust centres have settled when no more than this share of the levels still moves.
+MOVING = 3e-3
 # A row counts half towards a robust centre at this many scales in each column.
 HALF_WEIGHT = 2.0
 # At first only rows this many scales from all others count less, so that each majority wins.
@@ -26,137 +26,175 @@ WILD = 1e6
 # Levels that are linked through few rows take up to about as many steps as there are levels.
 MAX_STEPS = 20_000
 
-_NOTHING = frozen(np.empty(0))
+_NONE, _NO_CELLS = np.empty(0), np.empty((0, 0))
+
+
+def _parts(n: int) -> NDArray:
+    count = min(2 * round(n / PART_ROWS / 2), MOST_PARTS) or 1 + (4 * n > PART_ROWS)
+    return np.arange(count + 1) * n // count
 
 
 class Panel:
-    """Rows with a level in each factor. The first factor should have the most levels.
+    """Rows with a level in each factor, in the order of the first, which should have the most.
 
     Attributes:
-        levels: Shape (factors, rows), in one numbering for all factors.
-        ends: Where each factor's numbers start, and where the last one's end.
+        cells: Shape (d + 1, rows): X, then y.
+        ends: Where each factor's levels start in their shared numbering, and the last one's end.
         effects: Shape (d + 1, levels): what has been taken out of each column so far.
     """
 
-    def __init__(self, X: NDArray, y: NDArray, levels: NDArray, ends: list[int]) -> None:
-        self.X, self.y, self.levels, self.ends = frozen(X), frozen(y), levels, ends
-        self.effects = np.zeros((X.shape[1] + 1, ends[-1]))
-        n = len(y)
-        self._halves = [slice(0, n // 2), slice(n // 2, n)] if n >= SHARED_ROWS else [slice(0, n)]
-        self._levels = [np.ascontiguousarray(levels[:, half]) for half in self._halves]
+    def __init__(self, cells: NDArray, layout: Layout, ends: list[int]) -> None:
+        self.cells, self.layout, self.ends = cells, layout, ends
+        self.effects, self.sizes = np.zeros((len(cells), ends[-1])), np.diff(layout.starts)
+        cuts = np.searchsorted(layout.starts, _parts(cells.shape[1])[:-1]).tolist()
+        self._spans, self._room = list(pairwise([*cuts, ends[1]])), STRETCH + self.sizes.max() + 8
 
-    def _pass(
-        self, function: Callable[[Cells, slice, NDArray], Any], weight: NDArray, zeros: bool = False
-    ) -> list[Any]:
-        def visit(k: int) -> Any:
-            half = self._halves[k]
-            y = _NOTHING if zeros else self.y[half]
-            cells = Cells(self.X[half], y, self._levels[k], frozen(weight[half]))
-            return function(cells, half, np.empty((len(self.effects) + 1, STRETCH + 8)))
+    @classmethod
+    def of(
+        cls, X: NDArray, y: NDArray, factors: list[NDArray], counts: list[NDArray]
+    ) -> tuple[Self, NDArray]:
+        """Also the input's number for each row. `counts` has the rows of each level, and a row whose
+        first code is negative is left out.
+        """
+        ends, starts = np.cumsum([0, *map(len, counts)]).tolist(), np.append(0, counts[0].cumsum())
+        order, cells = np.empty(starts[-1], np.intp), np.empty((X.shape[1] + 1, starts[-1]))
+        others = np.empty((len(factors) - 1, len(order)), np.uint32)
+        order_rows(frozen(factors[0]), starts.copy(), order)
 
-        return list(parallel_map(visit, range(len(self._halves))))
+        # In fewer bytes, they stay in the cache while they are read at random.
+        pairs = zip(factors[1:], counts[1:], strict=True)
+        small = [codes.astype(np.min_scalar_type(len(own))) for codes, own in pairs]
 
-    def _sums(
-        self, weight: NDArray, factors: tuple[int, int], effects: NDArray, reach: NDArray = _NOTHING
+        def fill(part: tuple[int, int]) -> None:
+            rows = order[slice(*part)]
+            gather(frozen(X), frozen(y), rows, part[0], cells)
+            for line, codes, first in zip(others, small, ends[1:], strict=False):
+                np.add(
+                    codes.take(rows), first, line[slice(*part)], dtype=np.uint32, casting="unsafe"
+                )
+
+        list(parallel_map(fill, list(pairwise(_parts(len(order)).tolist()))))
+        return cls(cells, Layout(starts, others), ends), order
+
+    def _sweep(
+        self, job: Job, lines: int, out: tuple[NDArray, NDArray] = (_NO_CELLS, _NONE)
     ) -> NDArray:
-        """Of the deviations from `effects`. Unless those are the panel's own, of the effects alone."""
+        """So many lines of sums."""
 
-        def add_up(cells: Cells, _: slice, room: NDArray) -> NDArray:
-            out = np.zeros((len(effects) + bool(len(reach)), self.ends[-1]))
-            sum_levels(cells, effects, factors, frozen(reach), out, room)
-            return out
+        def visit(span: tuple[int, int]) -> NDArray:
+            sums, room = (
+                np.zeros((lines, self.ends[-1])),
+                np.empty((len(job.effects) + 2, self._room)),
+            )
+            sweep_levels(job, self.layout, span, sums, out, room)
+            return sums if lines > len(job.effects) else sums[:, self.ends[1] :]
 
-        return reduce(np.add, self._pass(add_up, weight, effects is not self.effects))
+        return reduce(np.add, parallel_map(visit, self._spans))
 
     def totals(self, weight: NDArray) -> NDArray:
-        return reduce(np.add, (np.bincount(each, weight, self.ends[-1]) for each in self.levels))
+        return self._sweep(Job(_NO_CELLS, weight, self.effects[:0], _NONE, _NONE), 1)[0]
 
-    def deviations(self, weight: NDArray, totals: NDArray = _NOTHING) -> tuple[NDArray, NDArray]:
-        """X and y, as `write_deviations` has them."""
-        X, y = np.empty((len(self.y), len(self.effects) - (not len(totals)))), np.empty(len(self.y))
+    def levels_of(self, rows: NDArray) -> NDArray:
+        """Shape (factors, rows)."""
+        return np.vstack(
+            [np.searchsorted(self.layout.starts, rows, "right") - 1, self.layout.others[:, rows]]
+        )
 
-        def write(cells: Cells, half: slice, room: NDArray) -> None:
-            write_deviations(cells, self.effects, frozen(totals), X[half], y[half], room)
+    def rows_in(self, levels: NDArray) -> NDArray:
+        """Which rows have one of the levels that this mask marks."""
+        found = levels[: self.ends[1]].repeat(self.sizes)
+        return found | levels[self.layout.others].any(0) if levels[self.ends[1] :].any() else found
 
-        self._pass(write, weight)
-        return X, y
+    def deviations(
+        self, weight: NDArray, totals: NDArray = _NONE, reach: NDArray = _NONE
+    ) -> tuple[NDArray, NDArray]:
+        """X and y, as `write_rows` has them."""
+        out = np.empty((len(weight), len(self.cells) - (not len(totals)))), np.empty(len(weight))
+        self._sweep(Job(self.cells, weight, self.effects, reach, totals), 0, out)
+        return out
+
+    def _fitted(self, rows: NDArray) -> NDArray:
+        return self.effects[:, self.levels_of(rows)].sum(1)
 
     def sampled(self, rows: NDArray) -> NDArray:
         """Shape (d + 1, rows): their deviations."""
-        cells = np.vstack([self.X[rows].T, self.y[rows]])
-        return cells - self.effects[:, self.levels[:, rows]].sum(1)
+        return self.cells[:, rows] - self._fitted(rows)
 
-    def spread(self, rows: NDArray) -> NDArray:
+    def _spread(self, rows: NDArray) -> NDArray:
         """A robust sd of each column's deviations. Those that are 0 only show that it has ties."""
-        sizes = np.abs(self.sampled(rows))
-        sizes[sizes <= 1e-12 * np.abs(self.effects[:, self.levels[:, rows]]).sum(1)] = 0.0
+        fitted = self._fitted(rows)
+        sizes = np.abs(self.cells[:, rows] - fitted)
+        sizes[sizes <= 1e-12 * np.abs(fitted)] = 0.0
         sizes.sort()
-        zeros = (sizes == 0).sum(1, keepdims=True)
-        middle = np.take_along_axis(sizes, ((zeros + len(rows)) // 2).clip(max=len(rows) - 1), 1)[
-            :, 0
-        ]
+        place = (((sizes == 0).sum(1) + len(rows)) // 2).clip(max=len(rows) - 1)
+        middle = sizes[np.arange(len(sizes)), place]
         return np.where(middle > 0, middle / GAUSSIAN_MAD, np.inf)
 
-    def centre_robustly(self, weight: NDArray, rows: NDArray) -> NDArray:
-        """Move each level's effects to the bulk of its rows, and return the `spread` of these."""
-        self.effects[:] = 0.0
-        self.effects[:, : self.ends[1]] = np.median(self.sampled(rows), axis=1, keepdims=True)
-        spread = self.spread(rows)
+    def near_bulk(self, weight: NDArray, cutoff: float) -> NDArray:
+        """Move the effects to the bulk of each level's rows. Returns who is within so many scales."""
+        rows, first, rest = draw_rows(weight), slice(self.ends[1]), slice(self.ends[1], None)
+        self.effects[:, rest] = 0.0
+        self.effects[:, first] = np.median(self.cells[:, rows], axis=1, keepdims=True)
+        reach = 1 / self._spread(rows) / WILD
         for sweep in range(MAX_SWEEPS):
-            reach, moved = 1 / spread / (HALF_WEIGHT * len(spread) ** 0.5 if sweep else WILD), []
-            for f in range(len(self.levels)):
-                own = slice(self.ends[f], self.ends[f + 1])
-                sums = self._sums(weight, (f, f + 1), self.effects, reach)[:, own]
-                moved.append(
-                    np.divide(sums[:-1], sums[-1], np.zeros_like(sums[1:]), where=sums[-1] > 0)
-                )
-                self.effects[:, own] += moved[-1]
-            spread = self.spread(rows)
+            before = self.effects.copy()
+            sums = self._sweep(Job(self.cells, weight, self.effects, reach, _NONE), len(reach) + 1)
+            self.effects[:, rest] += sums[:-1, rest] / (
+                sums[-1, rest] * len(self.layout.others) + 1e-300
+            )
+            spread = self._spread(rows)
+            reach = 1 / (spread * HALF_WEIGHT * len(spread) ** 0.5)
+            moving = (np.abs(self.effects - before) > spread[:, None]).any(0)
             if sweep and all(
-                (np.abs(each) > spread[:, None] / 2).any(0).mean() <= MOVING for each in moved
+                moving[start:end].mean() <= MOVING for start, end in pairwise(self.ends)
             ):
                 break
-        return spread
+        X, y = self.deviations(weight, reach=reach)
+        near = np.abs(y, out=y) <= cutoff * spread[-1]
+        return near & (np.abs(X, out=X) <= cutoff * spread[:-1]).all(1) if X.size else near
 
-    def centre(self, weight: NDArray, totals: NDArray, rows: NDArray, tolerance: float) -> None:
+    def centre(self, weight: NDArray, totals: NDArray, tolerance: float) -> None:
         """Make the effects those of weighted least squares, to this share of the deviations' size.
 
-        The first factor is solved for exactly at every step, and the others by conjugate gradients.
+        Those of the later factors come from conjugate gradients.
         """
-        first, rest, count = slice(self.ends[1]), slice(self.ends[1], None), len(self.levels)
-        inverse = np.divide(1.0, totals, np.zeros_like(totals), where=totals > 0)
-
-        def residual(effects: NDArray) -> NDArray:
-            effects[:, first] += self._sums(weight, (0, 1), effects)[:, first] * inverse[first]
-            return (
-                self._sums(weight, (1, count), effects)[:, rest] if count > 1 else effects[:, rest]
-            )
-
-        r = residual(self.effects)
+        rest, rows, columns = slice(self.ends[1], None), draw_rows(weight), len(self.cells)
+        inverse = np.divide(1.0, totals, np.zeros_like(totals), where=totals > 0)[rest]
+        r = self._sweep(Job(self.cells, weight, self.effects, _NONE, _NONE), columns)
         # In these units squares neither overflow nor underflow.
         unit = np.abs(self.sampled(rows)).mean(1, keepdims=True).clip(min=1e-300)
-        r, direction, before = r / unit, np.zeros_like(self.effects), np.full(len(r), np.inf)
-        floor = 1e-15 * np.abs(self.effects[:, self.levels[:, rows]]).mean((1, 2))
+        r, direction, before = r / unit, np.zeros_like(self.effects), np.full(columns, np.inf)
+        floor, total = 1e-15 * np.abs(self.cells[:, rows]).mean(1), totals[: self.ends[1]].sum()
         for _ in range(MAX_STEPS):
             size = np.maximum(tolerance * np.abs(self.sampled(rows)).mean(1), floor) / unit[:, 0]
-            squares = np.vecdot(r, r * inverse[rest])
-            live = squares > size**2 * totals[first].sum()
-            if not live.any():
+            squares = np.vecdot(r, r * inverse)
+            if not (live := squares > size**2 * total).any():
                 return
             direction[:, rest] *= np.where(live, squares / before, 0.0)[:, None]
-            direction[:, rest] += r * inverse[rest] * live[:, None]
-            direction[:, first] = 0.0
-            image = -residual(direction)
+            direction[:, rest] += r * inverse * live[:, None]
+            image = -self._sweep(Job(_NO_CELLS, weight, direction, _NONE, _NONE), columns)
             curvature = np.vecdot(direction[:, rest], image)
             step = np.where(curvature > 0, squares / curvature, 0.0)[:, None]
             self.effects += step * unit * direction
             r, before = np.where(step > 0, r - step * image, 0.0), np.where(live, squares, np.inf)
         raise ValueError("the absorbed factors are linked through too few rows to be told apart")
 
+    def determines(self, weight: NDArray, share: float) -> NDArray:
+        """The columns of X of which the effects leave no more than this share."""
 
-def draw_rows(mask: NDArray) -> NDArray:
-    """Enough of these rows to measure a spread, or any rows if there are none."""
-    tried = positions(len(mask), SMALLEST_SAMPLE, 0)
-    rows = tried[mask[tried]]
-    rows = np.flatnonzero(mask)[:SMALLEST_SAMPLE] if len(rows) < len(tried) / 8 else rows
+        def leaves_little(rows: NDArray, columns: NDArray | slice) -> NDArray:
+            cells = self.cells[columns][:, rows]
+            left = np.abs(cells - self.effects[columns][:, self.levels_of(rows)].sum(1)).max(1)
+            return left <= share * np.ptp(cells, axis=1) + 1e-14 * np.abs(cells).max(1)
+
+        # The sample may have missed the few rows in which a column varies.
+        likely = np.flatnonzero(leaves_little(draw_rows(weight), slice(-1)))
+        return likely[leaves_little(np.flatnonzero(weight), likely)] if len(likely) else likely
+
+
+def draw_rows(weight: NDArray) -> NDArray:
+    """Enough rows with weight to measure a spread, or any rows if there are none."""
+    tried = positions(len(weight), SMALLEST_SAMPLE, 0)
+    rows = tried[weight[tried] > 0]
+    rows = np.flatnonzero(weight)[:SMALLEST_SAMPLE] if len(rows) < len(tried) / 8 else rows
     return rows if len(rows) else tried

@@ -82,7 +82,9 @@ class Study:
             np.empty((count, len(PLANS)), settle.READING),
             np.empty((count, len(PLANS), q)),
         )
-        self.readings = settle.Readings(np.empty(count, np.intp), facts, beta, *lines)
+        self.readings = settle.Readings(
+            np.empty(count, np.intp), facts, beta, lines[0], lines[1], lines[2]
+        )
         small = np.empty((evidence.SCRATCH_LINES, m), np.float32)
         fits, found = new_fits(np.empty((1, q), UNIT)), (self.survey, self.starts)
         work = settle.Work(
@@ -112,4 +114,4 @@ class Study:
         )
         verdict.adopt(chosen, PLANS, study, rows, model.fits, model.fences)
         sample.refit(active)
-        model.facts["limit"][active] = self.readings.facts["limit"][np.arange(len(chosen)), chosen]
+        verdict.set_limits(chosen, self.survey.problems, self.readings.facts, model.facts)

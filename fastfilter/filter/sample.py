@@ -61,11 +61,11 @@ class Sample(Kept):
         self.view = View(Z, np.empty((problems, *V.shape)), scores, V, root, self.lines[0])
         self.first_forms, self.first_distances = self.view.forms, scores[:, DISTANCE]
         kept, self.used = np.empty((problems, m)), np.zeros((problems, m))
-        if whiten.load_samples(X, y, sizes, model.units, self.columns, kept):
+        self.plausible = sizes >= LEAST_ROWS
+        if whiten.load_samples(X, y, sizes, model.units, (self.columns, kept, self.plausible)):
             raise NotFiniteError
         super().__init__(model, kept, room)
         self.sizes, self._weight = sizes, frozen(kept)
-        self.plausible = (sizes >= LEAST_ROWS) & ~np.logical_or.reduce(model.units["discrete"], 1)
         self.tails: list[NDArray] = []
         facts = np.zeros((problems, FENCES), FENCE)
         model.fences = Fences(facts, np.zeros((problems, FENCES, 2, q)))
@@ -81,7 +81,7 @@ class Sample(Kept):
 
     def refit(self, active: NDArray | None = None) -> None:
         active = self.progress.active if active is None else active
-        self.model.refit(self.columns, self._weight, self.used, active, False)
+        self.model.refit(self.columns, self._weight, self.used, active)
 
     def suspect(self) -> Suspicion:
         """The proposal: every line of `kernels.directions` at once."""
@@ -96,7 +96,7 @@ class Sample(Kept):
         if not self.cuts:
             self.first_forms = self.first_forms.copy()
             self.first_distances = self.first_distances.copy()
-            self.progress.active[~self.plausible] = False
+            np.logical_and(self.progress.active, self.plausible, out=self.progress.active)
         self.tails.append(tails)
 
     def review_fences(self) -> None:
@@ -106,12 +106,7 @@ class Sample(Kept):
 
     def readmit(self, active: NDArray, settled: float, most: int) -> None:
         """Refit on the rows that agree with the fit, until they stop changing."""
-        present = frozen(np.ones(self.used.shape))
-        for _ in range(most):
-            self.model.refit(self.columns, present, self.used, active, True)
-            active = active & self.model.unsettled(settled)
-            if not np.count_nonzero(active):
-                break
+        self.model.readmit(self.columns, self.used, active, (most, settled))
 
     def fence_strays(self, active: NDArray) -> bool:
         """Whether any problem has a new fence. `active` is left true where one has."""

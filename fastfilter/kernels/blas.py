@@ -15,7 +15,7 @@ from numba import config, types
 from numba.core import cgutils
 from numba.extending import get_cython_function_address, intrinsic
 
-LEFT, RIGHT, UPPER, PLAIN, TRANSPOSED = b"LRUNT"
+RIGHT, UPPER, PLAIN, TRANSPOSED = b"RUNT"
 
 
 def _call_from_python(address: int, single: bool, flags: int, *arguments: Any) -> int:
@@ -66,12 +66,9 @@ def _routine(module: str, name: str, flags: int) -> Any:
 
 
 dgemm = _routine("blas", "dgemm", 2)
-dgemv = _routine("blas", "dgemv", 1)
 dsymv = _routine("blas", "dsymv", 1)
 dsyrk = _routine("blas", "dsyrk", 2)
 dtrmm = _routine("blas", "dtrmm", 4)
-dtrmv = _routine("blas", "dtrmv", 3)
-sgemv = _routine("blas", "sgemv", 1)
 strmm = _routine("blas", "strmm", 4)
 dpotrf = _routine("lapack", "dpotrf", 1)
 dtrtri = _routine("lapack", "dtrtri", 2)

@@ -6,10 +6,10 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from .blas import PLAIN, dgemv
 from .directions import DISTANCE, GRADIENT, RESIDUAL, RESIDUAL_TIMES_X
 from .fences import LEVERAGE, LINE, PRODUCT, Fences
 from .jit import kernel, subkernel
+from .products import apply_form
 from .state import Fits, Progress, one_fit
 from .whiten import residuals
 
@@ -48,9 +48,9 @@ def excess_pull(fence: Any, forms: NDArray, rows: Any, number: int, lines: NDArr
     back. So those count as well.
     """
     columns, kept, cut_in, fit = rows
-    (q, m), r, score, before = columns.shape, lines[0], lines[1], lines[2]
+    m, r, score, before = columns.shape[1], lines[0], lines[1], lines[2]
     for side in range(2):
-        dgemv(PLAIN, m, q, 1.0, columns, m, forms[side], 1, 0.0, lines[1 + side], 1)
+        apply_form(forms[side], columns, np.intp(0), 1.0, lines[1 + side])
     scale = max(fit.facts.noise, fit.facts.floor)
     slant, ratio = 2.0 * forms[0, -1] * scale, forms[1, -1] * scale
     product, by_leverage = fence.kind == PRODUCT, fence.kind == LEVERAGE

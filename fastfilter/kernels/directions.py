@@ -11,11 +11,13 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from .blas import PLAIN, TRANSPOSED, UPPER, dsymv, dtrmv
+from .blas import UPPER, dsymv
 from .jit import kernel, subkernel
 from .power import orthonormalise
 from .products import add_dots, mix
 from .state import Fits, one_fit
+from .summaries import ONE
+from .triangles import times, transposed_times
 from .whiten import residuals, whiten
 
 # The lines of scores. The iterated projections seek: the top eigenvector of Cov(r z); heavy tails,
@@ -31,7 +33,6 @@ ITERATED, PROJECTED, LINES = 6, 9, 12
 CLIP = np.float32(3.0)
 # The starts are informed and the steps are Newton's, so few are needed.
 POWER_STEPS = 3
-ONE = np.float32(1.0)
 
 
 class View(NamedTuple):
@@ -64,7 +65,7 @@ def start_from_fit(fit: Fits, scratch: NDArray, V: NDArray) -> None:
         if step in (0, POWER_STEPS):
             for j in range(p):
                 form[j] = image[j]
-            dtrmv(UPPER, TRANSPOSED, PLAIN, p, fit.whitener, p, form, 1)
+            times(fit.whitener, form)
             for j in range(p):
                 V[AXIS if step else FITTED, j] = form[j]
 
@@ -135,7 +136,7 @@ def write_form(fit: Fits, v: NDArray, form: NDArray) -> None:
     p, facts = len(fit.gram), fit.facts
     for j in range(p + 1):
         form[j] = v[j] * math.sqrt(facts.rows) * (j < p)
-    dtrmv(UPPER, PLAIN, PLAIN, p, fit.whitener, p, form, 1)
+    transposed_times(fit.whitener, form)
     for j in range(p + 1):
         form[j] -= v[p] * fit.beta[j] / max(facts.noise, facts.floor)
 

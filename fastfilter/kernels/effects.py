@@ -1,7 +1,7 @@
-"""Passes over rows that have a level in each of several factors.
+"""Passes over rows that have a level in each of several factors, in the order of the first.
 
-The levels of all factors share one numbering, and `effects` has a line for each. A row's deviation
-is its cells [x, y] less the effects of its levels.
+The levels of all factors share one numbering. A row's deviation is its cells less the effects of
+its levels. A level of the first factor is a run of rows, so it is solved for on the way.
 """
 
 from typing import NamedTuple
@@ -10,94 +10,141 @@ import numpy as np
 from numpy.typing import NDArray
 
 from .jit import kernel, subkernel
+from .prefetch import prefetch
 
-# Rows whose deviations are held at a time, by column, so that loops over them are long.
+# Whole levels are taken until they have this many rows, so that loops over rows are long.
 STRETCH = 512
+# Rows between the one being gathered and the one being fetched.
+AHEAD = 48
 
 
-class Cells(NamedTuple):
-    X: NDArray  # (rows, d)
-    y: NDArray  # (rows,). If it is empty, every cell is taken for 0.
-    levels: NDArray  # (factors, rows)
+class Layout(NamedTuple):
+    starts: NDArray  # of each level of the first factor, and the end of the last
+    others: NDArray  # (factors - 1, rows): each row's other levels
+
+
+class Job(NamedTuple):
+    """What a pass reads. Any array but `weight` and `effects` may be empty, for none."""
+
+    cells: NDArray  # (columns, rows), the last of them y. None means all 0.
     weight: NDArray
+    effects: NDArray  # (columns, levels). Those of the first factor are rewritten.
+    reach: NDArray  # a row's weight is over 1 plus the squares of its deviations times these
+    totals: NDArray  # each level's weight, to measure a row from the other rows of its levels
+
+
+@kernel
+def order_rows(codes: NDArray, places: NDArray, order: NDArray) -> None:
+    """A counting sort, which uses up `places`, each code's first. Negative codes are left out."""
+    for i in range(len(codes)):
+        if codes[i] >= 0:
+            order[places[codes[i]]] = i
+            places[codes[i]] += 1
+
+
+@kernel
+def gather(X: NDArray, y: NDArray, order: NDArray, first: int, cells: NDArray) -> None:
+    d, last = X.shape[1], len(order) - 1
+    for k in range(last + 1):
+        row, later, place = np.uintp(order[k]), order[min(k + AHEAD, last)], np.uintp(first + k)
+        prefetch(X, 8 * d * later)
+        prefetch(X, 8 * d * later + 8 * d - 8)
+        prefetch(y, 8 * later)
+        for j in range(d):
+            cells[j, place] = X[row, j]
+        cells[d, place] = y[row]
 
 
 @subkernel
-def deviate(cells: Cells, effects: NDArray, start: int, m: int, out: NDArray) -> None:
-    """Of m rows from `start`. `effects` has a line for each column."""
-    X, y, last = cells.X[start:], cells.y[start:], len(effects) - 1
-    for j in range(last + 1):
-        line = out[j]
+def less_others(job: Job, layout: Layout, start: int, m: int, room: NDArray) -> None:
+    for j in range(len(job.effects)):
+        line, effects = room[j], job.effects[j]
         for i in range(m):
-            line[i] = 0.0
-        for i in range(m if len(y) and j < last else 0):
-            line[i] = X[i, j]
-        for i in range(m if len(y) and j == last else 0):
-            line[i] = y[i]
-        for f in range(len(cells.levels)):
-            levels, own = cells.levels[f, start:], effects[j]
+            line[i] = job.cells[j, np.uintp(start + i)] if len(job.cells) else 0.0
+        for f in range(len(layout.others)):
+            levels = layout.others[f, start:]
             for i in range(m):
-                line[i] -= own[levels[i]]
+                line[i] -= effects[levels[i]]
+
+
+@subkernel
+def centre_level(job: Job, level: int, first: int, stop: int, room: NDArray) -> float:
+    """Take the weighted mean out of these rows of `room`, and return their weight."""
+    rows, weight, total = range(np.uintp(first), np.uintp(stop)), room[-1], 0.0
+    if len(job.reach):
+        for i in rows:
+            squares = 1.0
+            for j in range(len(job.reach)):
+                size = (room[j, i] - job.effects[j, level]) * job.reach[j]
+                squares += size * size
+            weight[i] = weight[i] / squares if squares < np.inf else 0.0
+    for i in rows:
+        total += weight[i]
+    for j in range(len(job.effects)):
+        mean = 0.0
+        for i in rows:
+            mean += weight[i] * room[j, i]
+        job.effects[j, level] = mean = mean / total if total > 0.0 else job.effects[j, level]
+        for i in rows:
+            room[j, i] -= mean
+    return total
+
+
+@subkernel
+def write_rows(
+    job: Job, layout: Layout, start: int, m: int, room: NDArray, out: tuple[NDArray, NDArray]
+) -> None:
+    """With `totals`, X has one more column: what the other rows predict of y, or NaN if none do."""
+    (X, y), d, factor, weight = out, len(job.effects) - 1, room[-2], job.weight[start:]
+    for f in range(len(layout.others) if len(job.totals) else 0):
+        levels = layout.others[f, start:]
+        for i in range(m):
+            factor[i] *= 1.0 - weight[i] / job.totals[levels[i]]
+    for i in range(m):
+        row, own = np.uintp(start + i), 1.0 / factor[i] if factor[i] > 1e-9 else np.nan
+        for j in range(d):
+            X[row, j] = room[j, i] * own
+        y[row] = room[d, i] * own
+        if len(job.totals):
+            X[row, d] = job.cells[d, row] - y[row]
 
 
 @kernel
-def sum_levels(
-    cells: Cells,
-    effects: NDArray,
-    factors: tuple[int, int],
-    reach: NDArray,
-    out: NDArray,
+def sweep_levels(
+    job: Job,
+    layout: Layout,
+    span: tuple[int, int],
+    sums: NDArray,
+    out: tuple[NDArray, NDArray],
     room: NDArray,
 ) -> None:
-    """Add the weighted deviations to the levels of a range of factors.
+    """Centre a span of the first factor's levels, and add the deviations to the `sums` of the rest.
 
-    A row's weight is divided by 1 plus the squares of its deviations times `reach`, if that is not
-    empty. The weights are then summed too, in a last line of `out`.
+    A last line of `sums`, if there is one, gets the weights. `out`, unless it is empty, gets the
+    deviations. `room` has two more lines than there are columns.
     """
-    n, columns = len(cells.weight), len(effects)
-    for start in range(0, n, STRETCH):
-        m, weight, given = min(STRETCH, n - start), room[columns], cells.weight[start:]
-        deviate(cells, effects, start, m, room)
+    (_, y), starts, columns, level = out, layout.starts, len(job.effects), span[0]
+    while level < span[1]:
+        start, stop = starts[level], level + 1
+        while stop < span[1] and starts[stop] - start < STRETCH:
+            stop += 1
+        m, weight, given = starts[stop] - start, room[-1], job.weight[start:]
+        less_others(job, layout, start, m, room)
         for i in range(m):
-            weight[i] = 1.0
-        for j in range(len(reach)):
-            for i in range(m):
-                weight[i] += (room[j, i] * reach[j]) * (room[j, i] * reach[j])
-        for i in range(m):
-            weight[i] = given[i] / weight[i] if given[i] > 0.0 else 0.0
-        for j in range(columns):
-            for i in range(m):
-                room[j, i] = room[j, i] * weight[i] if weight[i] > 0.0 else 0.0
-        for f in range(factors[0], factors[1]):
-            levels = cells.levels[f, start:]
-            for j in range(len(out)):
-                line, own = room[j], out[j]
+            weight[i], room[-2, i] = given[i], 1.0
+        for own in range(level, stop):
+            first, end = starts[own] - start, starts[own + 1] - start
+            total = centre_level(job, own, first, end, room)
+            if len(sums) > columns:
+                sums[columns, own] = total
+            for i in range(first, end if len(job.totals) else 0):
+                room[-2, i] -= weight[i] / total
+        for f in range(len(layout.others)):
+            levels = layout.others[f, start:]
+            for j in range(len(sums)):
+                line, totals = room[j], sums[j]
                 for i in range(m):
-                    own[levels[i]] += line[i]
-
-
-@kernel
-def write_deviations(
-    cells: Cells, effects: NDArray, totals: NDArray, X: NDArray, y: NDArray, room: NDArray
-) -> None:
-    """With `totals`, each level's weight, a row is measured from the other rows of its levels.
-
-    X then has one more column: what those rows predict of y. If there are none, y is NaN.
-    """
-    n, d = len(cells.weight), len(effects) - 1
-    for start in range(0, n, STRETCH):
-        m, factor, weight = min(STRETCH, n - start), room[d + 1], cells.weight[start:]
-        deviate(cells, effects, start, m, room)
-        for i in range(m):
-            factor[i] = 1.0
-        for f in range(len(cells.levels) if len(totals) else 0):
-            levels = cells.levels[f, start:]
-            for i in range(m):
-                others = totals[levels[i]] - weight[i]
-                factor[i] *= totals[levels[i]] / others if others > 1e-9 * weight[i] else np.nan
-        for i in range(m):
-            for j in range(d):
-                X[start + i, j] = room[j, i] * factor[i]
-            y[start + i] = room[d, i] * factor[i]
-        for i in range(m if len(totals) else 0):
-            X[start + i, d] = cells.y[start + i] - y[start + i]
+                    totals[levels[i]] += weight[i] * line[i]
+        if len(y):
+            write_rows(job, layout, start, m, room, out)
+        level = stop

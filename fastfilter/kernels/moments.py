@@ -5,11 +5,12 @@ import math
 import numpy as np
 from numpy.typing import NDArray
 
-from .blas import PLAIN, TRANSPOSED, UPPER, dpotrf, dsyrk, dtrmv, dtrtri
+from .blas import TRANSPOSED, UPPER, dsyrk
 from .columns import collect
 from .jit import kernel, subkernel
 from .products import add_dots
 from .state import Fits, one_fit
+from .triangles import invert_root, times, transposed_times
 
 # Added to each diagonal entry, relative to it, so that aliased columns factor. It is 100 times
 # the rounding of a large Gram matrix. Steps solve for a correction, so it leaves no bias.
@@ -66,10 +67,9 @@ def factor(fit: Fits) -> None:
                 whitener[j, k] = gram[j, k] if k < j else 0.0
             own = abs(gram[j, j]) + units[j].penalty
             whitener[j, j] = own + jitter * (own + least)
-        if dpotrf(UPPER, p, whitener, p, 0) == 0:
+        if invert_root(whitener):
             break
         jitter *= 100.0
-    dtrtri(UPPER, PLAIN, p, whitener, p, 0)
     facts.terms = facts.inflation = 0.0
     for j in range(p):
         inverse, own = 0.0, abs(gram[j, j]) + units[j].penalty + least
@@ -85,7 +85,7 @@ def whiten_gradient(fit: Fits) -> float:
     p, gain = len(fit.gram), 0.0
     for j in range(p):
         fit.gradient[j] -= fit.units[j].penalty * fit.beta[j]
-    dtrmv(UPPER, TRANSPOSED, PLAIN, p, fit.whitener, p, fit.gradient, 1)
+    times(fit.whitener, fit.gradient)
     for j in range(p):
         gain += fit.gradient[j] * fit.gradient[j]
     return gain
@@ -96,7 +96,7 @@ def take_step(fit: Fits) -> None:
     """Move beta to the least-squares fit, given the sums of a pass that was made at beta."""
     units, beta, move, facts = fit.units, fit.beta, fit.gradient, fit.facts
     p, gain = len(move), whiten_gradient(fit)
-    dtrmv(UPPER, PLAIN, PLAIN, p, fit.whitener, p, move, 1)
+    transposed_times(fit.whitener, move)
     loss, stride = facts.squares - gain, 0.0
     size = 1.0 + abs(units[p].centre * units[p].inverse_spread)
     for j in range(p):
@@ -115,9 +115,8 @@ def take_step(fit: Fits) -> None:
 
 
 @kernel
-def solve(active: NDArray, fits: Fits) -> None:
-    for g in range(len(active)):
-        if active[g]:
-            fit = one_fit(fits, g)
-            factor(fit)
-            take_step(fit)
+def solve(fits: Fits) -> None:
+    for g in range(len(fits.beta)):
+        fit = one_fit(fits, g)
+        factor(fit)
+        take_step(fit)

@@ -13,13 +13,11 @@ from .moments import CANCELLATION, factor, take_step, whiten_gradient
 from .products import add_sums, apply_form
 from .starts import NAMED, NOBODY
 from .state import Fits, Scratch, one_fit, record
-from .summaries import INFINITY, ONE, ZERO, ranked
+from .summaries import GAUSSIAN_MAD, INFINITY, ONE, ZERO, ranked
 from .sweep import add_rows, clear_sums, judge, measure_leverage
 
 # Huber's knee, in scales: 95% efficient on Gaussian noise.
 KNEE = 1.345
-# The median of |N(0, 1)|.
-GAUSSIAN_MAD = 0.6744897501960817
 # Steps on the unsuspected rows alone, and one fewer as rows return. Later ones move little.
 STEPS = 3
 # Two fits within this many scales are one. So are two sets of rows that differ by this share.
@@ -256,7 +254,10 @@ def make_readings(
                 for k in range(j + 1):
                     work.all_rows[j, k] = fit.gram[j, k]
             choose_loss(fit, columns, n, plan, readings.facts[count], work)
-            measure_leverage(fit.whitener, columns, np.intp(0), columns[0, :n], buffer)
+            for j in range(q - 1):
+                for i in range(n):
+                    buffer[j, i] = columns[j, i]
+            measure_leverage(fit.whitener, n, buffer)
             for i in range(n):
                 readings.leverages[count, i] = clip(np.float32(buffer[-2, i]), LARGEST)
             count += count == 0 or 2 * readings.facts[count].rows > n

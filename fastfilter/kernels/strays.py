@@ -35,7 +35,8 @@ def fence_strays(
     for g in range(len(active)):
         fit, fence, forms = one_fit(fits, g), fences.facts[g, -1], fences.forms[g, -1]
         limit, q, best = fit.facts.limit, len(fit.beta), 1.0
-        if not active[g]:
+        if not active[g] or fit.facts.rows > used.shape[1] - 1:
+            active[g] = False
             continue
         for j in range(q):
             forms[0, j], forms[1, j] = 0.0, j < q - 1

@@ -8,6 +8,8 @@ from numpy.typing import NDArray
 from .jit import subkernel
 
 ZERO, ONE, INFINITY = np.float32(0.0), np.float32(1.0), np.float32(np.inf)
+# The median of |N(0, 1)|.
+GAUSSIAN_MAD = 0.6744897501960817
 # Keeps a ratio of two sums finite where both are 0.
 TINY = 1e-30
 

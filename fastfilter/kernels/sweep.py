@@ -3,13 +3,13 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from .blas import PLAIN, RIGHT, UPPER, dtrmm
 from .columns import TILE_ROWS, collect, load
 from .fences import LEVERAGE, Fences, apply_fence
-from .jit import kernel, subkernel
-from .moments import JITTER, update_gram
+from .jit import inlined, kernel, subkernel
+from .moments import JITTER, factor, take_step, update_gram
 from .products import add_sums, apply_form
 from .state import Block, Fits, Scratch, one_fit
+from .triangles import times_lines
 
 # Leverage past 1 counts by this factor. A group of far rows shares one error of the fit, and with
 # more room it would walk a weak coefficient to 0.
@@ -19,21 +19,15 @@ UNSEEN = 1e-3 / JITTER
 
 
 @subkernel
-def measure_leverage(
-    whitener: NDArray, columns: NDArray, start: int, chosen: NDArray, buffer: NDArray
-) -> int:
-    """Of the rows from `start` where `chosen` is 1, which it counts.
-
-    The last line of `buffer` gets their places, and the one before it their leverages.
-    """
-    p, held, leverage = len(whitener), collect(columns, start, chosen, buffer), buffer[-2]
-    dtrmm(RIGHT, UPPER, PLAIN, PLAIN, held, p, 1.0, whitener, p, buffer, buffer.shape[1])
+def measure_leverage(whitener: NDArray, held: int, buffer: NDArray) -> None:
+    """Of the first rows in `buffer`, into its last line but one."""
+    p, leverage = len(whitener), buffer[-2]
+    times_lines(whitener, buffer, held)
     for k in range(held):
         leverage[k] = 0.0
     for j in range(p):
         for k in range(held):
             leverage[k] += buffer[j, k] * buffer[j, k]
-    return held
 
 
 @subkernel
@@ -52,7 +46,9 @@ def judge(
         outside = (abs(residual[i]) > limit) | ((reach < np.inf) & (used[i] <= 0.0))
         suspect[i] = 1.0 if outside & (trust[i] > 0.0) else 0.0
         count += suspect[i]
-    held = measure_leverage(fit.whitener, columns, start, suspect, buffer) if count else 0
+    held = collect(columns, start, suspect, buffer) if count else 0
+    if held:
+        measure_leverage(fit.whitener, held, buffer)
     for k in range(held):
         place, own = np.uintp(buffer[-1, k]), buffer[-2, k]
         excess = residual[place] / limit * (residual[place] / limit)
@@ -109,38 +105,61 @@ def clear_sums(fit: Fits) -> None:
         fit.gradient[j] = fit.dissent[0, j] = fit.dissent[1, j] = 0.0
 
 
+@inlined
+def pass_over(
+    block: Block, g: int, fit: Fits, fences: Fences, columns: NDArray, scratch: Scratch
+) -> None:
+    X, y, n = block.X, block.y, block.used.shape[1]
+    # Leverage is fenced in multiples of its value at the centre, which is 1 / rows.
+    reach, rows = np.inf, fit.facts.rows
+    clear_sums(fit)
+    for start in range(0, n, TILE_ROWS):
+        m, at = min(TILE_ROWS, n - start), 0 if X.size else start
+        part = slice(start, start + m)
+        if X.size:
+            fit.facts.invalid += load(X[g, part], y[g, part], fit.units, columns)
+        present, used, trust = columns[0, at:], block.used[g, part], scratch.trust[:m]
+        for i in range(m):
+            trust[i] = present[i]
+        if block.weight.size:
+            given = block.weight[g, part]
+            for i in range(m):
+                trust[i] *= given[i]
+        for k in range(fences.facts.shape[1]):
+            fence = fences.facts[g, k]
+            if fence.up and fence.kind == LEVERAGE:
+                reach = min(reach, fence.high / rows)
+            elif fence.up:
+                apply_fence(fence, fences.forms[g, k], columns, at, scratch, trust)
+        apply_form(fit.beta, columns, at, -1.0, scratch.residual[:m])
+        count_dissent(fit, columns, at, judge(fit, columns, at, reach, used, scratch), scratch)
+        add_rows(fit, columns, at, np.bool_(True), used, scratch)
+
+
 @kernel
 def sweep(
-    block: Block, active: NDArray, fits: Fits, fences: Fences, tiles: NDArray, scratch: Scratch
+    block: Block,
+    active: NDArray,
+    fits: Fits,
+    fences: Fences,
+    room: tuple[NDArray, Scratch],
+    steps: tuple[int, float],
 ) -> None:
     """Set the block's `used` to weight times trust, add that change to `gram`, and write the sums.
 
     A negative `used` marks a row that is not in use, but that `gram` already counts. X is loaded
-    into `tiles` a tile at a time. If X is empty, they already hold every row.
+    into `tiles` a tile at a time. If X is empty, they already hold every row, and each pass is
+    followed by a step: up to so many, until one moves the fit by so few standard errors. Empty
+    weights are 1.
     """
-    X, y, n = block.X, block.y, block.used.shape[1]
+    (tiles, scratch), (most, settled) = room, steps
     for g in range(len(active)):
-        if not active[g]:
-            continue
-        fit, columns = one_fit(fits, g), tiles[0 if X.size else g]
-        # Leverage is fenced in multiples of its value at the centre, which is 1 / rows.
-        reach, rows = np.inf, fit.facts.rows
-        clear_sums(fit)
-        for start in range(0, n, TILE_ROWS):
-            m, at = min(TILE_ROWS, n - start), 0 if X.size else start
-            part = slice(start, start + m)
-            if X.size:
-                fit.facts.invalid += load(X[g, part], y[g, part], fit.units, columns)
-            present, given, used = columns[0, at:], block.weight[g, part], block.used[g, part]
-            trust = scratch.trust[:m]
-            for i in range(m):
-                trust[i] = given[i] * present[i]
-            for k in range(fences.facts.shape[1]):
-                fence = fences.facts[g, k]
-                if fence.up and fence.kind == LEVERAGE:
-                    reach = min(reach, fence.high / rows)
-                elif fence.up:
-                    apply_fence(fence, fences.forms[g, k], columns, at, scratch, trust)
-            apply_form(fit.beta, columns, at, -1.0, scratch.residual[:m])
-            count_dissent(fit, columns, at, judge(fit, columns, at, reach, used, scratch), scratch)
-            add_rows(fit, columns, at, np.bool_(True), used, scratch)
+        fit = one_fit(fits, g)
+        for _ in range(most if active[g] else 0):
+            pass_over(block, g, fit, fences, tiles[0 if block.X.size else g], scratch)
+            if block.X.size:
+                break
+            factor(fit)
+            take_step(fit)
+            if not fit.facts.step > settled:
+                break

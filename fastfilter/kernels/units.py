@@ -1,5 +1,6 @@
 """Robust units for each column, from a few of its rows, and the way back from them."""
 
+import math
 from typing import Any
 
 import numpy as np
@@ -81,9 +82,12 @@ def measure_units(
 
 
 @kernel
-def report(fits: Fits, fit_intercept: bool, estimates: Any, outcomes: NDArray) -> None:
-    """Write the slopes, intercepts and scales in the user's units, and each `OUTCOME`'s limits."""
-    coef, intercept, scale = estimates
+def report(fits: Fits, fit_intercept: bool, estimates: Any, outcomes: NDArray) -> bool:
+    """Write the slopes, intercepts and scales in the user's units, and each `OUTCOME`'s limits.
+
+    Returns whether every fit has rows and is finite.
+    """
+    (coef, intercept, scale), sound = estimates, True
     for g in range(len(coef)):
         units, facts, y = fits.units[g], fits.facts[g], fits.units[g, -1]
         level = y.centre + fits.beta[g, 0] / y.inverse_spread
@@ -91,9 +95,9 @@ def report(fits: Fits, fit_intercept: bool, estimates: Any, outcomes: NDArray) -
             coef[g, j] = fits.beta[g, j + 1] * (units[j + 1].inverse_spread / y.inverse_spread)
             level -= coef[g, j] * units[j + 1].centre
         intercept[g], scale[g] = level if fit_intercept else 0.0, facts.noise / y.inverse_spread
-        if not facts.rows > 0.0:
-            scale[g] = np.nan
+        sound &= facts.rows > 0.0 and math.isfinite(level) and math.isfinite(scale[g])
         if facts.noise:
             outcomes[g].knee = facts.knee / facts.noise
         if facts.noise and facts.limit < np.inf:
             outcomes[g].cutoff = facts.limit / facts.noise
+    return sound

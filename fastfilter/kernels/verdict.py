@@ -199,3 +199,10 @@ def adopt(
             for i in range(j + 1):
                 fits.gram[g, j, i] = 0.0
         fit.cutoff, fit.limit, fit.knee = 0.0, np.inf, facts.knee
+
+
+@kernel
+def set_limits(chosen: NDArray, problems: NDArray, readings: NDArray, fits: NDArray) -> None:
+    """Once the adopted rows are summed, let each reading's limit judge the others."""
+    for a in range(len(chosen)):
+        fits[problems[a]].limit = readings[a, chosen[a]].limit

@@ -9,10 +9,11 @@ import math
 import numpy as np
 from numpy.typing import NDArray
 
-from .blas import PLAIN, RIGHT, UPPER, dgemv, strmm
 from .columns import load
 from .jit import kernel, subkernel
+from .products import apply_form
 from .state import Fits
+from .triangles import times_lines
 from .units import WILD_MAGNITUDE
 
 # Beside a cell this many spreads out, float32 cannot see the other rows' slope.
@@ -21,10 +22,13 @@ FAR = 100.0
 
 @kernel
 def load_samples(
-    X: NDArray, y: NDArray, sizes: NDArray, units: NDArray, columns: NDArray, kept: NDArray
+    X: NDArray, y: NDArray, sizes: NDArray, units: NDArray, out: tuple[NDArray, NDArray, NDArray]
 ) -> int:
-    """Standardise the samples, keep the rows with no far cell, and count those not finite."""
-    invalid = 0
+    """Standardise the samples, keep the rows with no far cell, and count those not finite.
+
+    A sample with a discrete column is marked as no longer plausibly Gaussian.
+    """
+    (columns, kept, plausible), invalid = out, 0
     for g in range(len(X)):
         present, near, count = columns[g, 0], kept[g], 0.0
         for _ in range(2):
@@ -39,6 +43,7 @@ def load_samples(
         for i in range(len(present)):
             near[i] = present[i] = present[i] * (i < sizes[g])
         for j in range(1, columns.shape[1]):
+            plausible[g] &= not units[g, j].discrete
             for i in range(len(near)):
                 near[i] = near[i] if abs(columns[g, j, i]) < FAR else 0.0
         for i in range(len(near)):
@@ -51,8 +56,7 @@ def load_samples(
 @subkernel
 def residuals(fit: Fits, columns: NDArray, out: NDArray) -> None:
     """Of every row of a sample, over their sd."""
-    (q, m), scale = columns.shape, max(fit.facts.noise, fit.facts.floor)
-    dgemv(PLAIN, m, q, -1.0 / scale, columns, m, fit.beta, 1, 0.0, out, 1)
+    apply_form(fit.beta, columns, np.intp(0), -1.0 / max(fit.facts.noise, fit.facts.floor), out)
 
 
 @subkernel
@@ -64,6 +68,6 @@ def whiten(fit: Fits, columns: NDArray, kept: NDArray, root: NDArray, Z: NDArray
             root[j, k] = size * fit.whitener[j, k]
         for i in range(m):
             Z[j, i] = columns[j, i] * kept[i]
-    strmm(RIGHT, UPPER, PLAIN, PLAIN, m, p, 1.0, root, p, Z, m)
+    times_lines(root, Z, m)
     for i in range(m):
         Z[0, i] = np.float32(kept[i])

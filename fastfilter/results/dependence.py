@@ -1,5 +1,6 @@
 """Errors that rows share: within clusters, or with their neighbours in time."""
 
+from itertools import pairwise
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -11,6 +12,8 @@ from .law import count_parts
 
 # Codes stay below this, so two of them, or one and a problem's number, make one key.
 CODES = 1 << 31
+# So many rows mostly show at once that one factor is not nested in another.
+FIRST_ROWS = 4096
 # A variance that is a share b too low is made up for by b over this more in 1 / freedom. That is
 # twice the slope of the log of Student's 97.5% point.
 BIAS_PER_FREEDOM = 2.42
@@ -27,8 +30,9 @@ class Part(NamedTuple):
 
 def _number(keys: NDArray) -> tuple[NDArray, NDArray]:
     """The distinct keys, or a few more, and each one's place among them."""
-    if keys.max() < 2 * len(keys):  # a table spares the sort
-        return np.arange(keys.max() + 1), keys
+    low, high = keys.min(), keys.max()
+    if high - low < 2 * len(keys):  # a table spares the sort
+        return np.arange(low, high + 1), keys - low
     return np.unique(keys, return_inverse=True)
 
 
@@ -72,11 +76,16 @@ def _merged(parts: list[Part]) -> Part:
 
 
 def combine(left: list[Part], right: list[Part]) -> list[Part]:
-    """Parts are merged once the later ones outweigh the first, which keeps the work linear."""
+    """Parts that overlap are merged once the later outweigh the first, so the work stays linear."""
     parts, found = left + right, []
     for way in sorted({part.way for part in parts}):
         first, *later = own = [part for part in parts if part.way == way]
-        if first.keys.dtype == bool or sum(len(part.keys) for part in later) < len(first.keys):
+        apart = (
+            all(one.keys[-1] <= other.keys[0] < other.keys[-1] for one, other in pairwise(own))
+            if first.keys.ndim == 1
+            else True
+        )
+        if apart or sum(len(part.keys) for part in later) < len(first.keys):
             found += own
         elif all(np.array_equal(part.keys, first.keys) for part in later):
             found.append(first._replace(lines=sum((part.lines for part in later), first.lines)))
@@ -86,12 +95,16 @@ def combine(left: list[Part], right: list[Part]) -> list[Part]:
 
 
 def is_nested(levels: NDArray, clusters: NDArray, rows: NDArray) -> bool:
-    """Whether each level has these rows in one cluster."""
+    """Whether each level has the marked rows in one cluster."""
     if np.array_equal(levels, clusters):
         return True
-    levels, clusters, home = levels[rows], clusters[rows], np.empty(levels.max() + 1, np.intp)
-    home[levels] = clusters
-    return np.array_equal(home[levels], clusters)
+    home = np.empty(levels.max() + 1, np.intp)
+    for part in (slice(FIRST_ROWS), slice(None)):
+        own, theirs = levels[part][rows[part]], clusters[part][rows[part]]
+        home[own] = theirs
+        if not np.array_equal(home[own], theirs):
+            return False
+    return True
 
 
 def _by_problem(part: Part, problems: int) -> NDArray:

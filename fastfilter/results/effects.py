@@ -1,5 +1,6 @@
 """The effects of absorbed factors, by their labels."""
 
+from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -20,7 +21,9 @@ class Effects(NamedTuple):
     values: NDArray
 
 
-def label_effects(factors: tuple[labels.Coded, ...], effects: list[NDArray]) -> tuple[Effects, ...]:
+def label_effects(
+    factors: tuple[labels.Coded, ...], effects: Sequence[NDArray]
+) -> tuple[Effects, ...]:
     found = []
     for k, (coded, values) in enumerate(zip(factors, effects, strict=True)):
         seen = np.flatnonzero(~np.isnan(values))

@@ -1,7 +1,7 @@
 """What a result works out from the data, on first use.
 
 A fit does not copy X, so the user can change it before a standard error is asked for. Two checks
-turn that into an error. A witness is the checksum of a bounded number of rows, flagged rows first.
+turn that into an error. A witness holds a bounded number of rows as they were, flagged rows first.
 And the fit must still be least squares with its weights, which any change to a kept row that
 matters will break.
 """
@@ -14,11 +14,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ..algorithms.choice import solve
-from ..algorithms.fit import Fit
+from ..algorithms.fit import Fit, Reduced, restore
 from ..algorithms.wide import is_wide
 from ..data.memory import MemoryRows, dense
 from ..data.options import Options
-from ..data.rows import Rows
 from ..data.validation import MAX_COLUMNS
 from ..filter.model import NotFiniteError
 from ..runtime.progress import reporting
@@ -66,11 +65,12 @@ class Witness:
             flagged = (rows.used <= 0).nonzero()[0]
             spaced = np.arange(0, n, -(-n // min(SPACED_ROWS, room)))
             self.numbers = np.concatenate([flagged[:: len(flagged) // room + 1], spaced])
-        self.checksum = self.look(rows)
+        self.seen = self.look(rows)
 
-    def look(self, rows: MemoryRows) -> tuple[Any, int]:
-        X, y = dense(rows.X[self.numbers]), rows.y[self.numbers]
-        return rows.X.shape, zlib.crc32(X.ravel().data, zlib.crc32(y.ravel().data))
+    def look(self, rows: MemoryRows) -> tuple[Any, ...]:
+        if rows.is_batch:  # it has its own y, and its X is too large to keep
+            return (zlib.crc32(rows.X.ravel().data),)
+        return rows.X.shape, dense(rows.X[self.numbers]).tobytes(), rows.y[self.numbers].tobytes()
 
 
 def checked_law(fit: Fit, options: Options, witness: Witness | None) -> tuple[Law | str, bool]:
@@ -78,7 +78,7 @@ def checked_law(fit: Fit, options: Options, witness: Witness | None) -> tuple[La
     n, d = fit.rows.shape
     if d * min(n, d) > MAX_COLUMNS**2:
         return f"{n:,} rows of {d:,} columns are too many for standard errors and distances", False
-    if witness and isinstance(fit.rows, MemoryRows) and witness.look(fit.rows) != witness.checksum:
+    if witness and isinstance(fit.rows, MemoryRows) and witness.look(fit.rows) != witness.seen:
         return CHANGED, False
     try:
         with np.errstate(all="ignore"):
@@ -92,12 +92,16 @@ def checked_law(fit: Fit, options: Options, witness: Witness | None) -> tuple[La
     return (law, True) if witness and isinstance(witness.numbers, slice) else (CHANGED, False)
 
 
-def least_squares(rows: Rows, options: Options) -> NDArray:
+def least_squares(fit: Fit, options: Options) -> NDArray:
     """The intercepts and slopes with every row trusted, or NaN if a cell is too large for that."""
+    basis, options = fit.basis, options._replace(eps=0, method="auto", covariance=None)
     try:
-        fit = solve(rows.using(None), options._replace(eps=0, method="auto", covariance=None))
+        if isinstance(basis, Reduced) and fit.coef.size:  # which spares finding its columns again
+            fit = restore(solve(basis.fit.rows.using(None), options), fit.rows, *basis[1:])
+        else:
+            fit = solve(fit.rows.using(None), options)
     except NotFiniteError:
-        return np.full((len(rows.total), rows.shape[1] + 1), np.nan)
+        return np.full((len(fit.coef), fit.coef.shape[1] + 1), np.nan)
     return np.column_stack([fit.intercept, fit.coef])
 
 
@@ -186,7 +190,7 @@ class LiveEvidence(Evidence):
             "flagged": seen.flagged,
             "labels": lambda: self._table.labels_at(self.find("flagged").row),
             "account": seen.account,
-            "least_squares": lambda: least_squares(fit.rows, self._options),
+            "least_squares": lambda: least_squares(fit, self._options),
             "noise": lambda: (
                 NO_NOISE if isinstance(law, str) or fit.rows.factors else seen.noise(law.spare[0])
             ),

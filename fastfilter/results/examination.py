@@ -107,10 +107,8 @@ class Examination:
     def _take(self, most: int) -> Piece:
         d = self.rows.shape[1]
         size = max(min(most, SAMPLE_CELLS // (d + 1)), min(sample_size(d), SAMPLE_ROWS))
-        numbers, offset = self.rows.draw(size, 0), self.rows.offset
-        return Piece(
-            *self.rows.take(numbers), offset=0.0 if offset is None else offset[None, numbers]
-        )
+        numbers = self.rows.draw(size, 0)
+        return Piece(*self.rows.take(numbers), offset=self.rows.offset_at(numbers))
 
     @cached_property
     def _kept(self) -> Piece:

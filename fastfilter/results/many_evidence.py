@@ -113,7 +113,7 @@ class ManyEvidence(Evidence):
             weights[places[real]] = used.reshape(places.shape)[real]
             rows = problems.row_of(places[flagged.model, flagged.row])
             flagged = flagged._replace(model=done.job.which[flagged.model], row=rows)
-            return seen.yardstick, flagged, least_squares(fit.rows, self.options)
+            return seen.yardstick, flagged, least_squares(fit, self.options)
 
         sticks, flagged, plain = map(list, zip(*self._each(examine), strict=True))
         found = join_flagged(flagged).worst_first()

@@ -72,7 +72,7 @@ def find_noise(fitted: NDArray, residual: NDArray, kept: NDArray, spare: float) 
     """From a sample of the rows, in which the fit has left the share `spare` of the noise's variance."""
     if not residual[kept].any():
         return gaussian(0.0)
-    order = fitted.argsort(kind="stable")
+    order = fitted.argsort()
     fitted, residual, kept = fitted[order], residual[order], kept[order]
     for _ in range(2):  # where the noise is largest, the fit has cut into it
         noise = Noise(*_spread(fitted[kept], np.abs(residual[kept])), np.ones((2, len(SCORES))))

@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 lazy import dask
 
-from ..algorithms.fit import Absorbed, Fit
+from ..algorithms.fit import Fit
 from ..data.labels import as_keys
 from ..data.options import Options
 from ..data.schema import Schema, listing
@@ -259,5 +259,5 @@ def result_of(table: Any, fit: Fit, options: Options) -> Result:
         schema,
         LiveEvidence(table, fit, options),
         fit.rival and result_of(table, fit.rival, options),
-        label_effects(table.factors, fit.basis.effects) if isinstance(fit.basis, Absorbed) else (),
+        label_effects(table.factors, fit.rows.effects) if fit.rows.effects else (),
     )

@@ -96,12 +96,32 @@ def _absorbed_law(fit: Fit, basis: Absorbed, options: Options) -> tuple[Law, flo
     """The effects use up degrees of freedom, except that clusters already allow for their own."""
     rows, inner = fit.rows, basis.fit.rows
     assert isinstance(rows, MemoryRows) and isinstance(inner, MemoryRows)
-    kept, ways = np.flatnonzero(rows.used), () if rows.clusters is None else rows.clusters
+    kept, ways = rows.used > 0, () if rows.clusters is None else rows.clusters
     nested = [any(dependence.is_nested(codes, way, kept) for way in ways) for codes in rows.factors]
     law, step = find_law(basis.fit, options, 1 + int((basis.counts - 1) @ np.logical_not(nested)))
-    weight, y, within = rows.weight[kept], rows.y[kept] / law.unit, inner.y[kept] / law.unit
-    share = (weight @ within**2) / (weight @ (y - np.average(y, weights=weight)) ** 2)
-    return law._replace(r_squared=1 - np.nan_to_num(1 - law.r_squared) * share), step
+    if rows.relative and not len(ways):
+        law = law._replace(
+            freedom=1 / (1 / law.freedom + _hidden_share(fit) / dependence.BIAS_PER_FREEDOM)
+        )
+    within, whole = _squares(inner, law.unit[0], False), _squares(rows, law.unit[0], True)
+    return law._replace(r_squared=1 - np.nan_to_num(1 - law.r_squared) * within / whole), step
+
+
+def _hidden_share(fit: Fit) -> float:
+    """Of the variance, that heavy rows hide in their own levels' effects, beyond the usual."""
+    used, hidden = fit.rows.used, 0.0
+    parts = used[kept := used > 0] ** (2 - fit.facts["power"][0])
+    for codes in fit.rows.factors:
+        leverage = used[kept] / np.bincount(codes[kept], used[kept])[codes[kept]]
+        hidden += np.average(leverage, weights=parts) - leverage.mean()
+    return max(hidden, 0.0)
+
+
+def _squares(rows: MemoryRows, unit: float, centred: bool) -> float:
+    """Of y in the kept rows."""
+    weight = rows.weight * (rows.used > 0)
+    y = (rows.y - (weight @ rows.y / weight.sum() if centred else 0.0)) / unit
+    return float((weight * y) @ y)
 
 
 def find_law(fit: Fit, options: Options, absorbed: int = 0) -> tuple[Law, float]:

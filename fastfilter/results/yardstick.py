@@ -78,9 +78,11 @@ class Yardstick(NamedTuple):
 
     def measure(self, X: NDArray, y: NDArray) -> Measures:
         z, fitted = self.standard(X), self.fitted(X)
-        return Measures(
-            fitted, y - fitted, np.sqrt(np.einsum("gnd,gnd->gn", z, self.pull(z)).clip(0))
-        )
+        if self.precision.ndim == 3:
+            squares = np.einsum("gnd,gnd->gn", z, self.pull(z))
+        else:
+            squares = np.matvec(np.square(z, out=z), self.precision)
+        return Measures(fitted, y - fitted, np.sqrt(squares.clip(0)))
 
 
 def distance_limit(dimensions: NDArray) -> NDArray:
