@@ -75,6 +75,7 @@ def test_weights(data, kind):
     keywords = {"weight_kind": "counts" if kind == "counts" else "relative"}
     lazy = fit(*chunked(X, y), sample_weight=da.from_array(weight, 3333), **keywords)
     assert_same(lazy, fit(X, y, sample_weight=weight, **keywords))
+    assert_array_equal(pickle.loads(pickle.dumps(lazy)).stderr, lazy.stderr)
 
 
 def test_aliased_columns(data):

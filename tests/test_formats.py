@@ -48,6 +48,7 @@ def test_a_model_of_format_1_screens_new_rows_by_their_residuals():
     found = load(DATA / "format1" / "gappy.fastfilter").outliers(new)
     assert (found.index[0], found["column"].iloc[0]) == ("h5", "price")
     assert found["distance"].isna().all()
+    assert "h5" in load(DATA / "format1" / "curved.fastfilter").outliers(saved_cases.frame()).index
     with pytest.raises(ValueError, match=r"does not hold what scale\(price\) learnt"):
         load(DATA / "format1" / "polars.fastfilter").outliers(saved_cases.frame())
 
@@ -102,6 +103,7 @@ def test_one_of_many_loaded_models_is_a_result(tmp_path):
     for zone in result:
         live, loaded = result[zone], load(tmp_path / "fit")[zone]
         assert_allclose(loaded.conf_int(), live.conf_int())
+        assert_allclose(loaded.predict_interval(frame[:3]), live.predict_interval(frame[:3]))
         assert_allclose(loaded.weights, live.weights)
         assert_allclose(loaded.residuals, live.residuals)
         assert_array_equal(loaded.dropped, live.dropped)

@@ -5,10 +5,11 @@ import numpy as np
 import pytest
 import scipy.sparse as sp
 import statsmodels.api as sm
-from houses import line
+from draws import median, rate
+from houses import houses, line
 from numpy.testing import assert_allclose, assert_array_equal
 
-from fastfilter import fit
+from fastfilter import fit, fit_formula
 
 
 @pytest.mark.parametrize("intercept", [True, False])
@@ -182,3 +183,65 @@ def test_a_pickle_holds_findings_and_no_data():
     assert len(text) < X.nbytes / 3
     X[:] = 0
     assert str(pickle.loads(text).summary()) == str(clone.summary()) == str(result.summary())
+
+
+@pytest.mark.parametrize("n", [6, 8, 12])
+def test_intervals_cover_in_small_tables(n):
+    def covers(rng):
+        x = rng.normal(size=n)
+        ((low, high),) = fit(x, x + rng.normal(size=n)).conf_int()
+        return low < 1 < high
+
+    assert 0.93 <= rate(covers, 2500) <= 0.97
+
+
+@pytest.mark.parametrize("skewed", [False, True])
+def test_prediction_intervals_follow_the_noise(skewed):
+    def draw(rng, n):
+        x = rng.uniform(1, 100, n)
+        return x, 2 * x + 0.2 * x * (rng.exponential(size=n) if skewed else rng.normal(size=n))
+
+    def by_fifth(rng):
+        (x, y), (new, truth) = draw(rng, 2000), draw(rng, 5000)
+        y[:200] += 400
+        low, high = fit(x, y).predict_interval(np.sort(new)).T
+        return ((low < truth[new.argsort()]) & (truth[new.argsort()] < high)).reshape(5, -1).mean(1)
+
+    assert_allclose(median(by_fifth), 0.95, atol=0.02)
+
+
+def test_contrasts_are_those_of_the_covariance():
+    result = fit_formula("price ~ area + age + zone", houses())
+    north, south = "zone[T.north]", "zone[T.south]"
+    found = result.contrast(f"{south} - {north}, (area + `age`) / 2 = 1")
+    lines = np.array([[0, 0, -1, 1], [0.5, 0.5, 0, 0]])
+    assert list(found.columns) == list(result.tidy().columns)
+    assert_allclose(found["estimate"], lines @ result.coef - [0, 1])
+    assert_allclose(found["std_error"] ** 2, np.diag(lines @ result.coef_covariance @ lines.T))
+    assert_allclose(result.wald_test(f"{south} = {north}").p_value, found["p_value"][0])
+    assert result.wald_test([f"{south} - {north}", north]).df == 2
+    assert_allclose(result.wald_test(f"{south}, {north}")[0], result.wald_test("zone")[0])
+    assert_allclose(
+        result.contrast("intercept").iloc[0, 1:].astype(float),
+        result.tidy().iloc[0, 1:].astype(float),
+    )
+    for text, message in (
+        ("area - size", "no term"),
+        ("area * age", "not a linear"),
+        ("3", "no term"),
+    ):
+        with pytest.raises(ValueError, match=message):
+            result.contrast(text)
+
+
+def test_hypotheses_are_read_as_written():
+    result = fit_formula("price ~ area + I(age**2)", houses())
+    area, square = result.coef
+    found = result.contrast(["area = -1", "1e-3*area + -2*-I(age**2)"])["estimate"]
+    assert_allclose(found, [area + 1, area / 1000 + 2 * square])
+    assert_allclose(result.wald_test("area = I(age**2) = 0"), result.wald_test([0, 1]), rtol=0.05)
+    with pytest.raises(ValueError, match="contradict"):
+        result.wald_test(["area = 2", "area = 3"])
+    for given in ({"area": 1}, [1, 0]):
+        with pytest.raises(ValueError, match="is not a term"):
+            result.contrast(given)

@@ -66,6 +66,9 @@ class FirstUse:
     def time_outliers(self, _):
         self.result.outliers()
 
+    def time_tidy(self, _):
+        self.result.tidy()
+
 
 class LaterUse:
     params = FirstUse.params
@@ -76,7 +79,7 @@ class LaterUse:
 
         matplotlib.use("Agg")
         problem = make_problem(shape)
-        self.X, self.result = problem.X, fit(problem.X, problem.y)
+        self.X, self.y, self.result = problem.X, problem.y, fit(problem.X, problem.y)
         self.folder = tempfile.TemporaryDirectory()
         self.path = Path(self.folder.name) / "model"
         self.result.save(self.path)
@@ -86,6 +89,12 @@ class LaterUse:
 
     def time_predict_interval(self, _):
         self.result.predict_interval(self.X)
+
+    def time_screen_new_rows(self, _):
+        self.result.outliers(self.X, self.y)
+
+    def time_contrast(self, _):
+        self.result.contrast("x0 - x1")
 
     def time_save(self, _):
         self.result.save(self.path)

@@ -52,6 +52,8 @@ class Kernels:
     def setup(self, shape, name):
         if name in CENTRING and shape == "200x5":
             raise NotImplementedError("too few rows for the centring step")  # asv skips it
+        if name == "solve" and shape == "200x5":
+            raise NotImplementedError("a table that is its own sample is solved inside the sweep")
 
     @unit("seconds")
     def track_time(self, shape, name):

@@ -9,7 +9,7 @@ it. That repeats until the kept rows settle, and least squares on them is the fi
 from contextlib import suppress
 from dataclasses import replace
 from itertools import pairwise
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -65,6 +65,7 @@ class _Search:
             self.weight = rows.weight[self.order]
             self.votes = self.votes if rows.relative else self.weight
             self.sizes = self.panel.totals(self.votes)
+        self.steps = self.panel.steps(self.votes)
 
     def _in_order(self, codes: NDArray) -> NDArray:
         if np.array_equal(codes, self.rows.factors[self.ranking[0]]):  # which spares a random read
@@ -74,15 +75,23 @@ class _Search:
     def near_line(self, coef: NDArray) -> NDArray:
         cells = self.panel.cells
         residuals = Panel((np.append(-coef, 1.0) @ cells)[None], self.panel.layout, self.panel.ends)
-        return residuals.near_bulk(self.votes, START_CUTOFF)
+        return residuals.near_bulk(self.votes, START_CUTOFF, self.steps[-1:])
 
-    def judge(self, kept: NDArray) -> Verdict:
+    def judge(self, kept: NDArray, coef: NDArray) -> Verdict:
         """By the default, against the means of the kept rows."""
         panel, weight = self.panel, self.votes * kept
         totals = panel.totals(weight)
         panel.centre(weight, totals, ROUGH)
         X, y = panel.deviations(weight, totals)
         X[:, panel.determines(weight, ROUGH**3)] = 0.0
+        if exact := panel.exact_line(weight):
+            residuals = y + X[:, :-1] @ exact[0][:-1]
+            X[:, -1] += np.where(np.abs(residuals) < exact[1], residuals, 0.0)
+        # Means smear the ties of a dummy, and its rarer value would then look far out.
+        for j in np.flatnonzero(self.steps[:-1]).tolist():
+            smear = np.where(np.abs(X[:, j]) < self.steps[j] / 2, X[:, j], 0.0)
+            X[:, j] -= smear
+            X[:, -1] += smear * (-exact[0][j] if exact else coef[j])
         alone = np.flatnonzero(np.isnan(y))  # no other row of some level is kept
         if len(y) - len(alone) <= X.shape[1] + 2:
             return Verdict(None, np.ones(len(y)), self.sizes)
@@ -99,7 +108,7 @@ class _Search:
 
     def _verdict(self, fit: Fit) -> Verdict:
         """A row falls too if all the others of its level have, since it is no majority."""
-        assert isinstance(rows := fit.rows, MemoryRows)
+        rows: Any = fit.rows
         trust = rows.used if self.rows.votes is None else np.nan_to_num(rows.used / rows.weight)
         totals = self.panel.totals(self.votes * (trust > 0))
         if (lonely := (totals == 1) & (self.sizes > 1)).any():
@@ -109,15 +118,18 @@ class _Search:
 
     def settle(self, coef: NDArray | None) -> Verdict:
         if coef is None:
-            coef = self.solve(self.judge(self.panel.near_bulk(self.votes, START_CUTOFF)))[0].coef[0]
+            near = self.panel.near_bulk(self.votes, START_CUTOFF, self.steps)
+            coef = self.solve(self.judge(near, np.zeros(len(self.steps) - 1)))[0].coef[0]
         kept = bulk = self.near_line(coef)
         for _ in range(MAX_ROUNDS):
-            verdict = self.judge(kept)
+            verdict = self.judge(kept, coef)
             # A level that has lost most of its rows starts again from their bulk.
             again = self.panel.rows_in((2 * verdict.totals <= self.sizes) & (self.sizes > 0))
             before, kept = kept, (again & bulk) | (~again & (verdict.trust > 0))
             if np.count_nonzero(kept != before) <= SETTLED * len(kept):
                 break
+            if self.steps[:-1].any():
+                coef = self.solve(verdict)[0].coef[0]
         return verdict
 
     def solve(self, verdict: Verdict) -> tuple[Fit, NDArray]:
@@ -216,7 +228,7 @@ def _without_lone_rows(rows: MemoryRows) -> tuple[list[NDArray], list[NDArray], 
 def _completed(
     found: list[tuple[NDArray, NDArray]], rows: MemoryRows, X: NDArray, coef: NDArray
 ) -> list[NDArray]:
-    """Each factor's effects, given with the weights of its levels. All but the first get a mean of 0.
+    """Each factor's effects, from those with their weights. All but the first get a mean of 0.
 
     A level outside the fit gets the median of what the rest of the fit leaves of its rows.
     """

@@ -89,7 +89,8 @@ def _filter(rows: Rows, options: Options, shared: SharedGram | None) -> Fit:
 
 def finish(model: Model, rows: Rows, rounds: list[Round]) -> Fit:
     """The fits in the user's units."""
-    aliased, inflation, facts = {}, model.facts["inflation"], new_facts(len(model.facts))
+    inflation, facts = model.facts["inflation"], new_facts(len(model.facts))
+    aliased: dict[int, tuple[int, ...]] = {}
     for g, own in enumerate(inflation.tolist()):
         if own < least_squares.ILL_CONDITIONED:
             continue

@@ -164,6 +164,8 @@ def _solve(table: Any, options: Options) -> Any:
     try:
         if isinstance(table, Table):
             table.check_some_left()
+            if table.clusters or table.factors or options.lags is not None:
+                table.check_request()
             if table.groups or table.y.ndim == 2:
                 table.check_cells()  # while rows still have their numbers in the input
                 return fit_many(Problems(table), options)

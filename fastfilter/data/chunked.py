@@ -132,6 +132,10 @@ def _preset(length: int, numbers: NDArray, used: NDArray) -> _Visit:
     return _Visit(np.bincount(numbers, used, length))
 
 
+def _unchecked(visit: _Visit) -> _Visit:
+    return _Visit(visit.used)
+
+
 def _derived(read: Reader, change: Callable[..., Any], part: tuple[Any, ...]) -> MemoryRows:
     return read(part[0]).changed(change, [visit.used for visit in part[1:]])
 
@@ -195,7 +199,7 @@ class ChunkedRows(Rows):
         twin = copy.copy(self)
         twin.visits = [None] * len(self.parts)
         if other is not None:  # whose checksums may be of other columns
-            twin.visits = [task(_Visit)(visit.used) for visit in other.visits]
+            twin.visits = [task(_unchecked)(visit) for visit in other.visits]
         return twin
 
     def resume(self, numbers: NDArray, used: NDArray, whole: bool) -> bool:

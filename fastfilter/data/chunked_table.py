@@ -130,7 +130,8 @@ def _share_codes(reports: list[Report], tallies: list[Any]) -> list[Any]:
     """Give each cluster one code in all parts."""
     ways = []
     for own in zip(*(report.labels for report in reports), strict=True):
-        codes = labels.encode(np.concatenate(own), "cluster")[1]
+        distinct, codes = labels.encode(np.concatenate(own), "cluster")
+        labels.check_several(distinct)
         parts = np.split(codes, np.cumsum([len(each) for each in own[:-1]], dtype=int))
         ways.append([np.append(part, labels.NO_GROUP) for part in parts])
     return persist(
@@ -167,7 +168,8 @@ class ChunkedTable:
     ) -> None:
         lengths, reports, tallies = census
         self.schema, self._count, self._parts, unit = schema, count, parts, 1.0
-        self.weight = self.complete = None
+        self.weight: Any = None
+        self.complete: Any = None
         validation.check_shape(lengths.sum(), d, least=not schema.recipe)
         live, relative = [parts[k] for k in np.flatnonzero(lengths)], False
         lengths = lengths[lengths > 0]
@@ -228,7 +230,7 @@ def _beside(X: Any, weight: Any, keys: Keys, options: Options) -> tuple[dict, li
             "row in memory, so call .compute() on X and y for them"
         )
     taken, ways, meta = [], [], getattr(X, "_meta", None) if is_frame(X) else None
-    if isinstance(weight, str):
+    if column := weight if isinstance(weight, str) else None:
         taken += list(labels.pick(meta, [weight], "sample_weight"))
         weight = X[weight]
     if (cluster := keys.get("cluster")) is not None:
@@ -239,7 +241,11 @@ def _beside(X: Any, weight: Any, keys: Keys, options: Options) -> tuple[dict, li
     vectors = {f"cluster {k + 1}": values for k, (_, values) in enumerate(ways)}
     vectors |= {} if weight is None else {"sample_weight": weight}
     weighting = "none" if weight is None else options.weight_kind
-    return vectors, taken, {"weighting": weighting, "clusters": tuple(name for name, _ in ways)}
+    return (
+        vectors,
+        taken,
+        {"weights": column, "weighting": weighting, "clusters": tuple(name for name, _ in ways)},
+    )
 
 
 def read_chunks(X: Any, y: Any, weight: Any, keys: Keys, options: Options) -> ChunkedTable:
@@ -270,7 +276,8 @@ def read_chunked_formula(
         raise TypeError("a formula needs a Dask frame, whose columns have names")
     vectors, taken, facts = _beside(data, weight, keys, options)
     header = [str(name) for name in data.columns if name not in taken]
-    parsed, state = design.parse_formula(text, list(map(str, data.columns)), header)[1], {}
+    parsed = design.parse_formula(text, list(map(str, data.columns)), header)[1]
+    state: dict[str, Any] = {}
     needed = set(map(parsed.restore, parsed.variables([*parsed.target, *parsed.terms])))
     data = data[[name for name in data.columns if str(name) in needed]]  # Parquet reads no more
     parts = align(data, vectors)[0]

@@ -26,8 +26,8 @@ class Variables(NamedTuple):
 
     def fitted_rows(self) -> NDArray:
         """Only these have a say in the levels and the transforms."""
-        weight, _, complete, _ = self.beside
-        return np.asarray(complete if weight is None else complete & (weight > 0))
+        weight, complete = self.beside.weight, np.asarray(self.beside.complete)
+        return complete if weight is None else complete & (weight > 0)
 
 
 def read_variables(formula: str, data: Any, weight: Any, keys: Keys, options: Options) -> Variables:
@@ -35,8 +35,8 @@ def read_variables(formula: str, data: Any, weight: Any, keys: Keys, options: Op
     n = len(next(iter(columns.values()), ()))
     keys, named = name_keys(data, keys)
     taken = {name for names in named.values() for name in names}  # "." passes over these
-    if isinstance(weight, str):
-        taken.add(weight)
+    if column := weight if isinstance(weight, str) else None:
+        taken.add(column)
         weight = records.select(columns, [weight], "the data")[weight].to_native()
     header, weight = tuple(name for name in columns if name not in taken), in_memory(weight)
     library, index = origin(data=data, **keys, sample_weight=weight)
@@ -50,7 +50,7 @@ def read_variables(formula: str, data: Any, weight: Any, keys: Keys, options: Op
     text = tuple(parsed.restore(name) for name in names if values[name].dtype == "category")
     for name in text:
         _refuse_stray_text(parsed, name, columns[name])
-    facts = {"library": library, **key_facts(named), **beside.facts}
+    facts = {"library": library, "weights": column, **key_facts(named), **beside.facts}
     recipe = Recipe(formula, header, text, 0, {}, {})
     return Variables(parsed, recipe, columns, values, beside, facts, index)
 
@@ -58,7 +58,7 @@ def read_variables(formula: str, data: Any, weight: Any, keys: Keys, options: Op
 def learn(
     given: Variables, frame: Any, options: Options, rows: int
 ) -> tuple[Schema, NDArray, NDArray]:
-    """The schema, X and y of a `frame` of the variables that shows every level in so many `rows`."""
+    """The schema, X and y of a `frame` that shows every level in a table of so many `rows`."""
     parsed, recipe = given.parsed, given.recipe
     for name in (name for name in given.values if parsed.restore(name) in recipe.text):
         _check_levels(

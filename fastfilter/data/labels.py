@@ -12,6 +12,8 @@ lazy from . import frames
 
 # The code of a row whose label is missing.
 NO_GROUP = -1
+# A list of more tuples than this holds labels, and not columns of them.
+MOST_COLUMNS = 8
 
 
 class Coded(NamedTuple):
@@ -72,10 +74,17 @@ def _read_column(column: Any, alone: bool) -> NDArray:
     return cells
 
 
+def _is_column(first: Any, may_be_tuple: bool) -> bool:
+    """Whether the first item of a list is a column of labels, and not a label."""
+    if isinstance(first, tuple):
+        return may_be_tuple
+    return hasattr(first, "__len__") and not isinstance(first, str | bytes | frozenset)
+
+
 def label_columns(given: Any, n: int, role: str, joint: bool) -> list[tuple[str, NDArray]]:
     """Each column and its name, if it has one. Several that are `joint` will go into tuples."""
     is_list = isinstance(given, list | tuple)
-    if is_list and 0 < len(given) != n and all(np.ndim(each) == 1 for each in given[:2]):
+    if is_list and given and _is_column(given[0], len(given) != n and len(given) <= MOST_COLUMNS):
         parts = [label_columns(each, n, role, joint) for each in given]
         return [column for part in parts for column in part]
     if isinstance(given, Mapping):
@@ -183,3 +192,8 @@ def refuse_unseen(coded: Coded, places: NDArray, phrase: str) -> None:
     for row in np.flatnonzero((places == NO_GROUP) & (coded.codes != NO_GROUP))[:1]:
         label = as_keys(coded.labels[coded.codes[row : row + 1]])[0]
         raise ValueError(f"row {row} {phrase} {label!r}, which was not fitted{UNSEEN_HINT}")
+
+
+def check_several(clusters: NDArray) -> None:
+    if len(clusters) == 1:
+        raise ValueError("cluster has only one label, and standard errors need several")

@@ -54,6 +54,7 @@ class Schema(NamedTuple):
     clusters: tuple[str, ...] = ()  # a name for each way, or ""
     lags: int | None = None
     absorbed: tuple[str, ...] = ()  # the columns that held the levels
+    weights: str | None = None  # the column that held them
 
     def column_names(self, d: int) -> tuple[str, ...]:
         return self.names or tuple(f"x{j}" for j in range(d))

@@ -22,9 +22,11 @@ from .reading import (
 from .schema import Schema
 from .views import RowSubset
 
+# Lags run over each copy of a counted row, so the copies must fit in memory.
+MOST_COPIES = 10_000_000
 NO_ROWS = np.empty(0, np.intp)
 
-# The labels that come beside X and y, or the names of their columns, under "groups", "cluster" or "absorb".
+# Labels, or the names of the columns that hold them, under "groups", "cluster" or "absorb".
 type Keys = Mapping[str, Any]
 
 
@@ -91,6 +93,15 @@ class Table(NamedTuple):
         }
         for name in (name for name, given in others.items() if given and self.factors):
             raise ValueError(f"absorb cannot be combined with {name}")
+        if schema.lags is not None:
+            counted = self.weight is not None and schema.weighting == "counts"
+            rows = np.sum(self.weight if counted else len(self.y))  # type: ignore[arg-type]
+            if schema.lags >= rows:
+                raise ValueError(f"lags is {schema.lags}, but there are only {rows:.0f} rows")
+            if rows > max(len(self.y), MOST_COPIES):
+                raise ValueError(f"with lags, counts may add up to {MOST_COPIES:,} rows at most")
+        for each in self.clusters:
+            labels.check_several(each.labels)
 
     def check_cells(self) -> None:
         """Raise at the first NaN or infinity that was not allowed."""
@@ -170,9 +181,7 @@ def assemble(X: Any, y: NDArray, schema: Schema, beside: Beside, **rest: Any) ->
     complete = None if complete is None or complete.all() else complete
     groups = coded["groups"][0] if "groups" in coded else None
     rest |= {"clusters": coded.get("cluster", ()), "factors": coded.get("absorb", ())}
-    table = Table(X, y, schema, weight, complete, groups=groups, **rest)
-    table.check_request()
-    return table
+    return Table(X, y, schema, weight, complete, groups=groups, **rest)
 
 
 def read_table(X: Any, y: Any, weight: Any, keys: Keys, options: Options) -> Table:

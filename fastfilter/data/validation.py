@@ -172,7 +172,7 @@ def check_weights(weight: NDArray, allow_missing: bool, counts: bool = False) ->
         )
 
 
-def check_some_left(rows: int, complete: int, weighted: int, empty: Iterable[str] = ()) -> None:
+def check_some_left(rows: int, complete: Any, weighted: Any, empty: Iterable[str] = ()) -> None:
     """`empty` yields the columns that have no value at all, and is read only for the error."""
     if not complete:
         cause = next((f": {place} is empty" for place in empty), "")

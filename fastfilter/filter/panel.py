@@ -23,6 +23,10 @@ MOVING = 3e-3
 HALF_WEIGHT = 2.0
 # At first only rows this many scales from all others count less, so that each majority wins.
 WILD = 1e6
+# The effects are found more exactly once the noise turns out this many times smaller than thought.
+NOISE_STEP = 4.0
+# A residual below this share of the cells that make it is the rounding of the effects.
+ROUNDING = 1e-11
 # Levels that are linked through few rows take up to about as many steps as there are levels.
 MAX_STEPS = 20_000
 
@@ -53,8 +57,9 @@ class Panel:
     def of(
         cls, X: NDArray, y: NDArray, factors: list[NDArray], counts: list[NDArray]
     ) -> tuple[Self, NDArray]:
-        """Also the input's number for each row. `counts` has the rows of each level, and a row whose
-        first code is negative is left out.
+        """Also each row's number in the input. One whose first code is negative is left out.
+
+        `counts` has the number of rows in each level.
         """
         ends, starts = np.cumsum([0, *map(len, counts)]).tolist(), np.append(0, counts[0].cumsum())
         order, cells = np.empty(starts[-1], np.intp), np.empty((X.shape[1] + 1, starts[-1]))
@@ -130,19 +135,34 @@ class Panel:
         middle = sizes[np.arange(len(sizes)), place]
         return np.where(middle > 0, middle / GAUSSIAN_MAD, np.inf)
 
-    def near_bulk(self, weight: NDArray, cutoff: float) -> NDArray:
-        """Move the effects to the bulk of each level's rows. Returns who is within so many scales."""
+    def steps(self, weight: NDArray) -> NDArray:
+        """The usual step from a column's commonest value if most cells have that, or else 0."""
+        cells = self.cells[:, draw_rows(weight)]
+        sizes = np.sort(np.abs(cells - np.median(cells, axis=1, keepdims=True)))
+        zeros, m = (sizes == 0).sum(1), sizes.shape[1]
+        steps = (2 * zeros > m) * sizes[np.arange(len(sizes)), ((zeros + m) // 2).clip(max=m - 1)]
+        for j in np.flatnonzero(zeros == m).tolist():  # the sample missed its other values
+            others = np.abs(self.cells[j] - cells[j, 0])
+            steps[j] = np.median(others[others > 0]) if others.any() else 0.0
+        return steps
+
+    def near_bulk(self, weight: NDArray, cutoff: float, least: NDArray) -> NDArray:
+        """Move the effects to the bulk of each level's rows, and mark those within so many scales.
+
+        `least` is the smallest scale that each column may have.
+        """
         rows, first, rest = draw_rows(weight), slice(self.ends[1]), slice(self.ends[1], None)
         self.effects[:, rest] = 0.0
         self.effects[:, first] = np.median(self.cells[:, rows], axis=1, keepdims=True)
-        reach = 1 / self._spread(rows) / WILD
+        least = np.maximum(least, np.sqrt(ROUNDING) * (spread := self._spread(rows)))
+        least, reach = np.nan_to_num(least, posinf=0.0), 1 / spread / WILD
         for sweep in range(MAX_SWEEPS):
             before = self.effects.copy()
             sums = self._sweep(Job(self.cells, weight, self.effects, reach, _NONE), len(reach) + 1)
             self.effects[:, rest] += sums[:-1, rest] / (
                 sums[-1, rest] * len(self.layout.others) + 1e-300
             )
-            spread = self._spread(rows)
+            spread = np.maximum(self._spread(rows), least)
             reach = 1 / (spread * HALF_WEIGHT * len(spread) ** 0.5)
             moving = (np.abs(self.effects - before) > spread[:, None]).any(0)
             if sweep and all(
@@ -154,7 +174,7 @@ class Panel:
         return near & (np.abs(X, out=X) <= cutoff * spread[:-1]).all(1) if X.size else near
 
     def centre(self, weight: NDArray, totals: NDArray, tolerance: float) -> None:
-        """Make the effects those of weighted least squares, to this share of the deviations' size.
+        """Make the effects those of weighted least squares, to this share of the noise.
 
         Those of the later factors come from conjugate gradients.
         """
@@ -165,11 +185,16 @@ class Panel:
         unit = np.abs(self.sampled(rows)).mean(1, keepdims=True).clip(min=1e-300)
         r, direction, before = r / unit, np.zeros_like(self.effects), np.full(columns, np.inf)
         floor, total = 1e-15 * np.abs(self.cells[:, rows]).mean(1), totals[: self.ends[1]].sum()
+        noise = 1.0  # as a share of the deviations of y
         for _ in range(MAX_STEPS):
-            size = np.maximum(tolerance * np.abs(self.sampled(rows)).mean(1), floor) / unit[:, 0]
-            squares = np.vecdot(r, r * inverse)
+            sampled, squares = self.sampled(rows), np.vecdot(r, r * inverse)
+            size = np.maximum(tolerance * noise * np.abs(sampled).mean(1), floor) / unit[:, 0]
             if not (live := squares > size**2 * total).any():
-                return
+                left = np.abs(_line_through(sampled) @ sampled).mean() / np.abs(sampled[-1]).mean()
+                if not left < noise / NOISE_STEP:
+                    return
+                noise, before = left, np.full(columns, np.inf)
+                continue
             direction[:, rest] *= np.where(live, squares / before, 0.0)[:, None]
             direction[:, rest] += r * inverse * live[:, None]
             image = -self._sweep(Job(_NO_CELLS, weight, direction, _NONE, _NONE), columns)
@@ -179,17 +204,32 @@ class Panel:
             r, before = np.where(step > 0, r - step * image, 0.0), np.where(live, squares, np.inf)
         raise ValueError("the absorbed factors are linked through too few rows to be told apart")
 
+    def exact_line(self, weight: NDArray) -> tuple[NDArray, float] | None:
+        """If the rows lie on a line: the form of its residuals, and how large rounding makes them."""
+        sampled = self.sampled(rows := draw_rows(weight))
+        form = _line_through(sampled)
+        rounding = ROUNDING * float((np.abs(form) @ np.abs(self.cells[:, rows])).mean())
+        return (form, rounding) if np.median(np.abs(form @ sampled)) < rounding / 100 else None
+
     def determines(self, weight: NDArray, share: float) -> NDArray:
         """The columns of X of which the effects leave no more than this share."""
 
         def leaves_little(rows: NDArray, columns: NDArray | slice) -> NDArray:
             cells = self.cells[columns][:, rows]
             left = np.abs(cells - self.effects[columns][:, self.levels_of(rows)].sum(1)).max(1)
-            return left <= share * np.ptp(cells, axis=1) + 1e-14 * np.abs(cells).max(1)
+            span = np.ptp(cells, axis=1)
+            return (span == 0) | (left <= share * span + 1e-14 * np.abs(cells).max(1))
 
         # The sample may have missed the few rows in which a column varies.
         likely = np.flatnonzero(leaves_little(draw_rows(weight), slice(-1)))
         return likely[leaves_little(np.flatnonzero(weight), likely)] if len(likely) else likely
+
+
+def _line_through(cells: NDArray) -> NDArray:
+    """The form that gives a row's residual from least squares on these, whose last line is y."""
+    size = np.abs(cells).max(1, keepdims=True).clip(min=1e-300)
+    slopes = np.linalg.lstsq((cells[:-1] / size[:-1]).T, cells[-1] / size[-1])[0]
+    return np.append(-slopes / size[:-1, 0] * size[-1], 1.0)
 
 
 def draw_rows(weight: NDArray) -> NDArray:

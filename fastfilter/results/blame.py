@@ -46,7 +46,7 @@ class Flagged(NamedTuple):
     blamed: NDArray  # index into the variables
 
     def of(self, which: NDArray | slice) -> Self:
-        return self._make(each[which] for each in self)
+        return type(self)(*(each[which] for each in self))
 
     def worst_first(self) -> Self:
         return self.of(np.lexsort((self.row, -np.hypot(self.residual, self.distance), self.model)))
@@ -137,10 +137,11 @@ def _mend_variable(
     own = stick.precision[:, at]
     own = own[..., at] if own.ndim == 3 else own[..., None] * np.eye(len(at))
     if patterns is None:
-        inverse = np.linalg.pinv(own, hermitian=True)
+        inverse = np.linalg.pinv(np.nan_to_num(own), hermitian=True)
         away, rank = pull @ inverse, np.einsum("gjk,gkj->g", own, inverse).round()[:, None, None]
         pairs = (pull, away), (slopes, away), (slopes, slopes @ inverse)
-        return _mend_number(rows, *(np.vecdot(*pair)[..., None] for pair in pairs), rank)
+        off, moved, give = (np.vecdot(*pair)[..., None] for pair in pairs)
+        return _mend_number(rows, off, moved, give, rank)
     levels = (patterns - stick.centre[:, None, at]) / stick.spread[:, None, at]
     r = rows.r + np.vecdot(slopes, z)[..., None] - slopes @ levels.mT
     base = rows.squares + np.vecdot(z, z @ own - 2 * pull)[..., None]

@@ -36,12 +36,13 @@ def _number(keys: NDArray) -> tuple[NDArray, NDArray]:
     return np.unique(keys, return_inverse=True)
 
 
-def make_room(piece: Piece, lags: int | None) -> tuple[NDArray, NDArray, list[Part]]:
+def make_room(piece: Piece, lags: int | None, counts: bool) -> tuple[NDArray, NDArray, list[Part]]:
     """Each row's slot in each way, the lines of all slots, and those lines by way."""
     (problems, m), p, owners = piece.y.shape, piece.X.shape[2] + 1, np.arange(len(piece.y))
     if lags is not None:
         slots, room = np.arange(problems * m).reshape(1, problems, m), np.zeros((problems * m, p))
-        return slots, room, [Part(0, owners, piece.weight > 0, room)]
+        copies = (piece.weight if counts else piece.weight > 0).astype(np.intp)
+        return slots, room, [Part(0, owners, copies, room)]
     if piece.clusters is None:
         return np.empty((0, 0, 0), np.intp), np.empty((0, 0)), []
     ways = list(piece.clusters.clip(0))
@@ -155,8 +156,8 @@ def _newey_west(
     problems, p, _ = readers.shape
     scores = np.concatenate([part.lines.reshape(problems, -1, p) for part in parts], axis=1)
     present = np.hstack([part.keys for part in parts])
-    if problems == 1:  # the rows that were left out take no time, as in a batch
-        scores = scores[:, present[0]]
+    if problems == 1:  # the rows that were left out take no time, and copies take theirs
+        scores = (scores / present.clip(1)[..., None]).repeat(present[0], axis=1)
     n, width = scores.shape[1], min(lags, scores.shape[1]) + 1
     runs = np.zeros((problems, n + width - 1, p))
     np.cumsum(scores, axis=1, out=runs[:, :n])

@@ -108,7 +108,7 @@ def least_squares(fit: Fit, options: Options) -> NDArray:
 class Evidence:
     """Findings that are on record: those of a loaded or unpickled result."""
 
-    parts = PARTS + LONE_PARTS
+    parts: tuple[str, ...] = PARTS + LONE_PARTS
 
     def __init__(self, found: dict[str, Any], absent: str = NO_DATA) -> None:
         self._found, self._absent = found, absent
@@ -203,4 +203,4 @@ class LiveEvidence(Evidence):
         if complete is not None:
             for each in measures:
                 each[0, ~complete] = np.nan
-        return measures._make(each[0] for each in measures)
+        return type(measures)(*(each[0] for each in measures))

@@ -1,4 +1,4 @@
-"""The passes that explain a fit. Only sums, samples and flagged rows leave the place of the data."""
+"""The passes that explain a fit. Only sums, samples and flagged rows come back from them."""
 
 from collections.abc import Callable
 from functools import cached_property, partial
@@ -52,13 +52,9 @@ def scatter_of(stick: Yardstick, measures: Measures, weight: NDArray, flagged: F
     residual = measures.residual * stick.per_sd(weight)[0]
     residual[flagged.row], fault = flagged.residual, np.full(len(residual), -1)
     fault[flagged.row] = flagged.fault
-    columns, shown = (
-        (measures.fitted, residual, measures.distance, fault),
-        (weight > 0) | (fault >= 0),
-    )
-    return Scatter(
-        *(each[shown] for each in columns), float(stick.cutoff[0]), float(stick.limit[0])
-    )
+    shown, limits = (weight > 0) | (fault >= 0), (float(stick.cutoff[0]), float(stick.limit[0]))
+    fitted, distance = measures.fitted[shown], measures.distance[shown]
+    return Scatter(fitted, residual[shown], distance, fault[shown], *limits)
 
 
 def _listed(function: Callable[[Piece], Any], piece: Piece) -> list[Any]:
@@ -160,7 +156,8 @@ class Examination:
     def account(self) -> Account:
         """Samples show which values flagged rows share, and a pass counts them exactly."""
         kept, stick, scale = self._kept, self.yardstick, float(self.fit.scale[0])
-        causes, faults = (), np.zeros(len(FAULTS), int)
+        causes: tuple[Cause, ...] = ()
+        faults = np.zeros(len(FAULTS), int)
         if self.count.flagged:
             shared = find_shared(
                 kept, self._suspects, self.count, scale, self.schema, MOST_CAUSES - 1

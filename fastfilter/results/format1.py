@@ -69,11 +69,11 @@ def _rows(parts: dict[str, Any], old: Any) -> dict[str, Any]:
     }
 
 
-def _account(extras: dict[str, Any], flagged: Flagged | str) -> Account:
+def _account(
+    extras: dict[str, Any], arrays: Callable[[str], NDArray], flagged: Flagged | str
+) -> Account:
     keys = ("kind", "rows", "columns", "values", "variable", "span")
-    causes = tuple(
-        Cause(*_value([each[key] for key in keys], np.empty)) for each in extras["causes"]
-    )
+    causes = tuple(Cause(*_value([each[key] for key in keys], arrays)) for each in extras["causes"])
     faults = np.bincount([] if isinstance(flagged, str) else flagged.fault, minlength=len(FAULTS))
     bend = extras["bend"] and Bend(extras["bend"]["column"], extras["bend"]["share"])
     return Account(tuple(faults.tolist()), causes, extras["down_weighted"], bend)
@@ -92,6 +92,6 @@ def decode(header: dict[str, Any], arrays: Callable[[str], NDArray]) -> dict[str
     else:
         found |= _rows(parts, rows)
     if "causes" in extras:
-        found["account"] = _account(extras, found["flagged"])
+        found["account"] = _account(extras, arrays, found["flagged"])
     rival = {"rival": decode(extras["rival"], arrays)} if "rival" in extras else {}
     return parts | {"kind": "model", "findings": found} | rival

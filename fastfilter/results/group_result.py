@@ -14,6 +14,7 @@ from ..algorithms.many import solve_all
 from ..data import labels
 from ..data.options import Options
 from ..data.problems import Problems
+from ..data.sampling import positions
 from ..data.schema import Schema, listing
 from ..data.validation import check_choice, check_level
 from ..filter.model import NotFiniteError
@@ -21,8 +22,10 @@ from . import law as laws
 from . import prediction
 from .blame import Flagged, join_flagged
 from .evidence import Evidence
+from .examination import NOISE_ROWS
 from .many_evidence import ManyEvidence, set_aside
 from .models import Models
+from .noise import find_noise
 from .result import Result, credit, result_of
 from .tables import pandas_index
 lazy from . import plots, screening, summary
@@ -146,9 +149,15 @@ class GroupResult(Models):
             "flagged": flagged._replace(model=0 * rows, row=rows),
             "labels": None if find("labels") is None else pandas_index(find("labels"))[own],
             "measures": get("measures")._make(each[at] for each in get("measures")),
-            "noise": None,
         }
         inliers, dropped = self.inliers[at], ~complete[at]
+        fitted, residual, _ = found["measures"]
+        sample = np.flatnonzero(~np.isnan(fitted))
+        sample = sample[positions(len(sample), NOISE_ROWS, 0)]
+        spare = 1.0 if isinstance(law, str) else law.spare[g] / np.count_nonzero(weights)
+        found["noise"] = find_noise(
+            fitted[sample], residual[sample], inliers[sample], min(spare, 1.0)
+        )
         rounds = credit([], ~inliers & ~dropped, float(stick.cutoff[0]), len(self.names))
         names = self._schema.names or range(len(self.names))
         schema = self._schema.of_model(g)._replace(target=str(self._targets()[g * (codes is None)]))
@@ -251,8 +260,9 @@ def fit_many(problems: Problems, options: Options) -> GroupResult:
     table, count, d = problems.table, len(problems), problems.table.X.shape[1]
     coef, (intercept, scale) = np.full((count, d), np.nan), np.full((2, count), np.nan)
     status, flagged = np.where(problems.sizes > 0, FAILED, NO_ROWS), np.zeros(count, np.intp)
-    inliers, rival = np.zeros(table.y.size, bool), np.zeros(count, bool)
-    done, errors, aliased = [], [], {}
+    inliers, rival = np.zeros(table.y.shape, bool), np.zeros(count, bool)
+    done, errors = [], []
+    aliased: dict[int, tuple[int, ...]] = {}
     for job, fit in solve_all(problems, options):
         if isinstance(fit, ValueError):
             errors.append(fit)
@@ -260,7 +270,10 @@ def fit_many(problems: Problems, options: Options) -> GroupResult:
         which, places = job.which, problems.places(*job)
         coef[which], intercept[which], scale[which] = fit.coef, fit.intercept, fit.scale
         rival[which], kept = fit.facts["doubted"], fit.rows.used.reshape(places.shape) > 0
-        inliers[places[kept]], flagged[which] = True, problems.sizes[which] - kept.sum(1)
+        inliers.reshape(-1)[places[kept]], flagged[which] = (
+            True,
+            problems.sizes[which] - kept.sum(1),
+        )
         status[which] = np.where(has_too_few(problems.sizes[which], d, options), TOO_FEW, OK)
         aliased |= {int(which[k]): columns for k, columns in fit.aliased.items()}
         done.append(set_aside(job, fit))
@@ -268,7 +281,7 @@ def fit_many(problems: Problems, options: Options) -> GroupResult:
         raise errors[0]
     status[list(aliased)] = ALIASED
     complete = np.ones(table.y.shape, bool) if table.complete is None else table.complete
-    inliers, codes = inliers.reshape(table.y.shape), table.groups and table.groups.codes
+    codes = table.groups and table.groups.codes
     if problems.weight is not None:  # a row of weight 0 is not flagged
         fitted = ~np.isnan(scale)
         inliers |= complete & (problems.weight == 0) & (fitted if codes is None else fitted[codes])

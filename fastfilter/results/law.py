@@ -16,7 +16,7 @@ _PARTS = np.geomspace(1e-12, 1.0, 400)
 
 
 class Law(NamedTuple):
-    """Of the coefficients on [1, (x - centre) / spread]. Each array has a leading axis of models."""
+    """Of the coefficients on [1, (x - centre) / spread], with a leading axis of models."""
 
     centre: NDArray  # (d,)
     spread: NDArray  # (d,)
@@ -125,7 +125,10 @@ def wald_test(law: Law, combinations: NDArray, departures: NDArray) -> WaldTest:
     size = np.abs(rows).max(1).clip(min=1e-300)
     left, singular, axes = np.linalg.svd(rows / size[:, None], full_matrices=False)
     live = singular > ALIASED * singular[0]
-    departures, axes = (departures / size @ left)[live] / singular[live], axes[live]
+    along = departures / size @ left[:, live]
+    if not np.allclose(left[:, live] @ along, departures / size, 0, 1e-6 * np.abs(along).max()):
+        raise ValueError("these constraints contradict each other")
+    departures, axes = along / singular[live], axes[live]
     left, singular, _ = np.linalg.svd(axes @ law.null[0])
     tested = left[:, int((singular > UNDETERMINED).sum()) :].T
     count, root = len(tested), tested @ axes @ law.root[0]

@@ -48,7 +48,7 @@ RECORDS: dict[str, tuple[Any, str]] = {
     "schema": (
         Schema,
         "names target library variables terms formula fit_intercept alpha method missing "
-        "weighting groups clusters lags absorbed",
+        "weighting groups clusters lags absorbed weights",
     ),
     "variable": (Variable, "name columns is_factor"),
     "formula": (Recipe, "text header categorical width levels state seen"),
@@ -178,11 +178,11 @@ def decode(header: dict[str, Any], arrays: Callable[[str], NDArray]) -> dict[str
 
 
 def build(parts: dict[str, Any]) -> Result | GroupResult:
-    schema, evidence = parts["schema"], Evidence(parts["findings"])
+    evidence = Evidence(parts["findings"])
+    private = {"_schema": parts["schema"], "_evidence": evidence}
     if parts["kind"] != "model":
         evidence.parts = tuple(parts["findings"])
-        return GroupResult(
-            *(parts[key] for key in MANY), parts["kind"], parts["members"], schema, evidence
-        )
-    rival: Any = build(parts["rival"]) if "rival" in parts else None
-    return Result(*(parts[key] for key in MODEL[:-1]), schema, evidence, rival, parts["effects"])
+        private |= {"_kind": parts["kind"], "_members": parts["members"]}
+        return GroupResult(**{key: parts[key] for key in MANY}, **private)
+    private |= {"_effects": parts["effects"], "rival": parts.get("rival") and build(parts["rival"])}
+    return Result(**{key: parts[key] for key in MODEL if key != "effects"}, **private)

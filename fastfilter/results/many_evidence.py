@@ -1,6 +1,7 @@
 """The findings of many fits: those of each job, put side by side."""
 
 import copy
+from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -36,13 +37,14 @@ def set_aside(job: Job, fit: Fit) -> Done:
     return Done(job, fit._replace(rival=None), witness)
 
 
-def stack(parts: list[Any], jobs: list[Job], count: int) -> NDArray:
+def stack(parts: Sequence[NDArray], jobs: list[Job], count: int) -> NDArray:
     """Arrays with a leading axis, each in its models' places. Others are NaN, and padding is 0."""
     shape = np.max([part.shape for part in parts], axis=0)[1:]
     whole = np.full((count, *shape), np.nan)
     for job, part in zip(jobs, parts, strict=True):
         whole[job.which] = 0.0
-        whole[job.which, *map(slice, part.shape[1:])] = part
+        corner: Any = job.which, *map(slice, part.shape[1:])
+        whole[corner] = part
     return whole
 
 

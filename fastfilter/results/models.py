@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from ..data.labels import named_columns
 from ..data.reading import in_memory, origin
 from ..data.schema import Schema
 from ..data.validation import check_level
@@ -120,7 +121,7 @@ class Models(Frozen, ABC):
         """Linear combinations of the coefficients, such as "a - b", in the columns of `tidy`."""
         check_level(level)
         law, d = self._law, self.coef.shape[-1]
-        names, lines, values = constraints.read_constraints(expressions, self._schema, d)
+        names, lines, values = constraints.read_constraints(expressions, self._schema, d, False)
         estimate = self._estimates @ lines.T - values
         columns = laws.tidy(
             estimate, laws.errors_of(law, lines), laws.freedom_of(law, lines), level
@@ -156,10 +157,13 @@ class Models(Frozen, ABC):
             new, y = new if isinstance(new, tuple) and len(new) == 2 and y is None else (new, y)
             new, y = as_rows(new, schema), in_memory(y)
             library, index = origin(new=new, y=y)
+            weight = schema.weights if sample_weight is None else sample_weight
+            if isinstance(weight, str):
+                weight = (named_columns(new) or {}).get(weight, sample_weight)
             examiner = blame.Examiner(get("yardstick"), schema, get("patterns"))
             with np.errstate(all="ignore"):
                 found = self._screen(
-                    examiner, new, y, sample_weight, (groups, absorb), unseen
+                    examiner, new, y, weight, (groups, absorb), unseen
                 ).worst_first()
             labels = None if index is None else index[found.row]
         before = self._about(found.model)[0]

@@ -60,7 +60,7 @@ def _tail_goes_on(z: NDArray, kept: NDArray) -> NDArray:
     for side in (z, -z):
         edge = side[kept].max()
         inner, outer = np.histogram(side[kept], np.array([0.5, 0.75, 1.0]) * max(edge, 0.0))[0]
-        decay = min((outer - 1) / max(inner, 1), SLOWEST_DECAY)
+        decay = min(float(outer - 1) / max(float(inner), 1.0), SLOWEST_DECAY)
         beyond = np.flatnonzero(~kept & (side > 0) & (side < 3 * edge))
         found.append(
             z[beyond[side[beyond].argsort()[: max(round(outer * decay / (1 - decay)), 0)]]]
@@ -69,7 +69,7 @@ def _tail_goes_on(z: NDArray, kept: NDArray) -> NDArray:
 
 
 def find_noise(fitted: NDArray, residual: NDArray, kept: NDArray, spare: float) -> Noise:
-    """From a sample of the rows, in which the fit has left the share `spare` of the noise's variance."""
+    """From a sample of the rows, whose residuals have the share `spare` of the noise's variance."""
     if not residual[kept].any():
         return gaussian(0.0)
     order = fitted.argsort()

@@ -62,7 +62,7 @@ class Result(Models):
 
     @property
     def effects(self) -> dict[str, dict[Any, float]]:
-        """For each absorbed factor, the effect of each level. All but the first have a mean of 0."""
+        """Of each absorbed factor, by level. All factors but the first have a mean of 0."""
         return {
             name: dict(zip(as_keys(labels), values.tolist(), strict=True))
             for name, labels, values in self._effects
@@ -98,8 +98,8 @@ class Result(Models):
         return prediction.predict_interval(X, fitted, noise, law, self._schema.fit_intercept, level)
 
     def wald_test(self, terms: Any) -> WaldTest:
-        """Test that these are all 0: names, positions, formula terms or expressions like "a - b"."""
-        _, lines, values = constraints.read_constraints(terms, self._schema, len(self.coef))
+        """Test that these are all 0: names, positions, terms, or expressions like "a - b"."""
+        _, lines, values = constraints.read_constraints(terms, self._schema, len(self.coef), True)
         return wald_test(self._law, lines, lines @ self._estimates[0] - values)
 
     def summary(self, level: float = 0.95) -> summary.Summary:
@@ -111,7 +111,7 @@ class Result(Models):
             flagged = self._evidence.find("flagged")
             faults = np.bincount(
                 [] if isinstance(flagged, str) else flagged.fault, minlength=len(blame.FAULTS)
-            )
+            ).tolist()
         else:
             faults = account.faults
             told = wording.tell_account(
@@ -167,7 +167,7 @@ class Result(Models):
         )
 
     def compute(self) -> Result:
-        """After a fit of Dask data: the result with all that it can tell, to outlive the cluster."""
+        """After a fit of Dask data: the result with all its findings, to outlive the cluster."""
         if not is_dask(self.inliers):
             return self
         lazy = self.inliers, self.weights, self.dropped, [cut.rows for cut in self.rounds]

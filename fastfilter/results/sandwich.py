@@ -57,7 +57,7 @@ def _sum_piece(frame: Frame, lags: int | None, piece: Piece) -> tuple[tuple, lis
         np.zeros(shape) for shape in [(2, problems, p, p), (problems, p), (problems, 3, p)]
     )
     sums = Sums(squares[0], squares[1], gradient, powers, np.zeros(problems, TOTALS))
-    slots, room, parts = dependence.make_room(piece, lags)
+    slots, room, parts = dependence.make_room(piece, lags, frame.counts)
     tiles = np.empty((3, p + 1, TILE_ROWS + PADDING))
     sum_scores(Block(*piece[:4]), frame, sums, (slots, room), tiles, scratch(d))
     return (squares, gradient, powers, sums.totals.view(np.float64)), parts
@@ -145,12 +145,16 @@ def find_law(fit: Fit, options: Options, absorbed: int = 0) -> tuple[Law, float]
         outcomes["cutoff"] = np.inf
     frame = Frame(units, beta, W, readers, outcomes, not fit.rows.relative, not absorbed)
     sums, parts = fit.rows.fold(partial(_sum_piece, frame, options.lags), _combine)
-    (meat, flat), gradient, powers, totals = *sums[:3], sums[3].view(TOTALS)
+    (meat, flat), gradient, powers, totals = sums
+    totals = totals.view(TOTALS)
     spare = totals["spare"]
     if absorbed:  # their leverages are not known, so all rows share one correction
         spare -= absorbed
         meat *= (totals["rows"] / spare)[:, None, None]
-    freedom = count_parts(*powers.swapaxes(0, 1))  # a rare level has few rows to inform it
+    # A rare level has few rows to inform it, and the fit ties the residuals of any rows together.
+    freedom = 1 / (
+        1 / count_parts(*powers.swapaxes(0, 1)) + (1 / spare - 1 / totals["rows"])[:, None]
+    )
     if parts:
         meat, freedom = dependence.meat_and_freedom(parts, readers, totals, options.lags)
     values, vectors = np.linalg.eigh(np.nan_to_num(meat))
@@ -167,5 +171,5 @@ def find_law(fit: Fit, options: Options, absorbed: int = 0) -> tuple[Law, float]
     step = np.inf if totals["lost"].any() else float(steps.max(where=noisy, initial=0.0))
     r_squared = _r_squared(totals, to_scales, fit_intercept)
     r_squared[~noisy & ~np.isnan(r_squared)] = 1.0
-    freedom = freedom.clip(1.0, spare[:, None])
+    freedom = np.nan_to_num(freedom).clip(1.0, spare[:, None])
     return Law(centre.copy(), 1 / inverse, unit, root, null, freedom, spare, r_squared), step

@@ -1,4 +1,4 @@
-"""The container of a saved result: a zip of .npy arrays, one of which is a JSON tree. Nothing in it is executed."""
+"""A saved result's container: a zip of .npy arrays, one of them JSON. Nothing in it is run."""
 
 import json
 import os

@@ -47,9 +47,12 @@ def read_answers(new: Any, y: Any, n: int, schema: Schema, targets: tuple[str, .
 def read_precision(weight: Any, n: int, stick: Yardstick) -> NDArray | None:
     if weight is None and (stick.power > 0).any():
         raise ValueError("this fit judged each row by its weight; give the new rows' sample_weight")
-    if weight is not None:
-        check_weights(weight := read_vector(weight, "sample_weight", n, False)[0], False)
-    return weight
+    if isinstance(weight, str):
+        raise ValueError(f"the new rows have no column {weight!r} of weights")
+    if not (stick.power > 0).any():
+        return None
+    check_weights(weight := read_vector(weight, "sample_weight", n, True)[0], True)
+    return np.nan_to_num(weight)
 
 
 def _judge(stick: Yardstick, block: Block) -> int:
@@ -88,7 +91,7 @@ def screen_grouped(
         _judge(stick, block)
         out = np.flatnonzero(Piece(*block).flagged)
         found = examiner._replace(stick=stick.of(out)).explain(
-            Piece(*(each[out] for each in block))
+            Piece(block.X[out], block.y[out], block.weight[out], block.used[out])
         )
         parts.append(found._replace(model=models[rows[out]], row=rows[out]))
     return join_flagged(parts)

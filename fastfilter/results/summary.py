@@ -83,7 +83,8 @@ class Counts(NamedTuple):
 
 
 def _title(schema: Schema) -> str:
-    return schema.recipe.formula if schema.recipe else schema.target
+    absorbed = " | " + " + ".join(schema.absorbed) if schema.absorbed else ""
+    return (schema.recipe.formula if schema.recipe else schema.target) + absorbed
 
 
 def _settings(schema: Schema) -> list[str]:
@@ -174,7 +175,7 @@ def overview(result: Any, schema: Schema, kind: str, level: float) -> Summary:
     if fitted.any():
         quantiles = np.quantile(estimates[fitted], [0.5, (1 - level) / 2, (1 + level) / 2], axis=0)
         spread = [
-            f"`{name}`: median {median:.5g}; {level:.0%} of the {kind}s from {low:.5g} to {high:.5g}"
+            f"`{name}`: median {median:.5g}, and {level:.0%} from {low:.5g} to {high:.5g}"
             for name, median, low, high in zip(names, *quantiles, strict=True)
         ]
     shown, notes = np.arange(k), _settings(schema)

@@ -57,7 +57,7 @@ class Yardstick(NamedTuple):
     weight_unit: NDArray  # as in `Rows`
 
     def of(self, models: NDArray | slice) -> Self:
-        return self._make(each[models] for each in self)
+        return type(self)(*(each[models] for each in self))
 
     def standard(self, X: NDArray, largest: float = LARGEST) -> NDArray:
         z = X - self.centre[:, None]
