@@ -1,6 +1,6 @@
 """Linear regression when a share of the rows is wrong in both X and y."""
 
-from .api.fitting import fit, fit_formula, fit_groups, load
+from .api.fitting import fit, fit_formula, fit_groups, fit_rolling, load
 from .filter.rounds import Round
 from .results.result import Result
 
@@ -22,6 +22,7 @@ __all__ = [
     "fit",
     "fit_formula",
     "fit_groups",
+    "fit_rolling",
     "load",
     "robust_covariance",
     "robust_mean",

@@ -43,7 +43,8 @@ class FilterRegressor(RegressorMixin, BaseEstimator):
         eps: float | None = None,
         fit_intercept: bool = True,
         weight_kind: str = "relative",
-        alpha: float = 0.0,
+        alpha: float | str = 0.0,
+        l1: float | str = 0.0,
         method: str = "auto",
         covariance: Any = None,
         missing: str = "raise",
@@ -53,6 +54,7 @@ class FilterRegressor(RegressorMixin, BaseEstimator):
         self.fit_intercept = fit_intercept
         self.weight_kind = weight_kind
         self.alpha = alpha
+        self.l1 = l1
         self.method = method
         self.covariance = covariance
         self.missing = missing

@@ -13,27 +13,36 @@ from ..filter.sharing import SharedGram
 from . import wide
 from .fit import Fit, Method, restore
 from .regression import regress
-lazy from . import absorbed, paper, weighted
+lazy from . import absorbed, paper, penalised, weighted
 
 
 def has_too_few(present: NDArray, d: int, options: Options) -> NDArray:
-    return (present <= d + options.fit_intercept) & (not options.alpha)
+    return (present <= d + options.fit_intercept) & (not options.is_penalised)
 
 
-@np.errstate(all="ignore")
 def solve(rows: Rows, options: Options, shared: SharedGram | None = None) -> Fit:
     """Raises `NotFiniteError` if a pass meets a bad cell, or the fit overflows."""
+    with np.errstate(all="ignore"):
+        return _choose(rows, options, shared)
+
+
+def _choose(rows: Rows, options: Options, shared: SharedGram | None) -> Fit:
     n, d = rows.shape
     method: Method = partial(regress, shared=shared) if shared else regress
     if not d and options.by_paper:
         raise ValueError("the paper's methods need a predictor; for a mean, use robust_mean")
+    if d and (options.l1 or options.alpha == "auto"):
+        assert isinstance(rows, MemoryRows)
+        return penalised.regress_penalised(rows, options, solve)
     if rows.factors:
         assert isinstance(rows, MemoryRows)
         return absorbed.regress_absorbed(rows, options, solve)
     if not d:  # the intercept alone, which the engine fits beside a column of zeros
         padded = rows.derive(_zero_column, columns=1)
         padded.relative = rows.relative
-        return restore(solve(padded, options._replace(alpha=1.0)), rows, _no_columns, np.empty(0))
+        return restore(
+            solve(padded, options._replace(alpha=1.0, l1=0.0)), rows, _no_columns, np.empty(0)
+        )
     if options.by_paper:
         assert isinstance(rows, MemoryRows)
         paper.check_request(rows, options)

@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 
 from ..data.options import Options
 from ..data.rows import Rows
+from ..filter.model import Model
 from ..filter.rounds import Round
 from ..kernels.state import OUTCOME
 from .auto import CUTOFF
@@ -50,8 +51,10 @@ class Fit(NamedTuple):
     facts: Any  # OUTCOME
     rounds: list[Round]  # the cuts made in the sample
     aliased: dict[int, tuple[int, ...]]  # the columns, of each problem that has any
-    basis: Basis | Reduced | Absorbed | None = None  # None if the fit passes through every row
+    basis: Basis | Reduced | Absorbed | None = None  # None if the fit has no standard errors
     rival: Fit | None = None
+    model: Model | None = None  # the default's, for other rows to be judged by
+    penalties: tuple[float, float] | None = None  # `l1` and `alpha`, if they may have been chosen
 
 
 type Method = Callable[[Any, Options], Fit]

@@ -96,6 +96,9 @@ def solve_aliased(model: Model, g: int, source: Rows) -> tuple[int, ...]:
     if not units["penalty"][1:].any() and (source.fold(along, np.add) <= tolerance**2).all():
         solution = beta[1:] * np.where(varies, unit, 0.0)
         solution -= null @ (null.T @ solution)
+        facts = model.facts[g]  # whose count of the terms carries the jitter's rounding
+        spare = facts.rows - (len(solution) - null.shape[1] + model.fit_intercept)
+        facts.noise *= np.sqrt(max(facts.rows - facts.terms, 1.0) / max(spare, 1.0))
     else:  # ill-conditioned rather than aliased: only QR has the digits
         R = triangle(source, units)
         if model.fit_intercept:

@@ -10,10 +10,11 @@ from numpy.typing import NDArray
 from ..data.options import Options
 from ..data.problems import Problems
 from ..data.sampling import sample_size
+from ..data.windows import Windows
 from ..filter.sharing import SharedGram
 from ..runtime.progress import reporting, stage
 from ..runtime.threads import parallel_map
-from . import wide
+from . import rolling, wide
 from .choice import has_too_few, solve
 from .fit import Fit
 
@@ -31,6 +32,7 @@ SHARING_TARGETS, SHARING_COLUMNS = 4, 30
 class Job(NamedTuple):
     which: NDArray  # problems
     batched: bool
+    carried: bool = False  # windows that share searches
 
 
 def _batches(which: NDArray, sizes: NDArray, d: int) -> Iterator[Job]:
@@ -48,7 +50,10 @@ def _batches(which: NDArray, sizes: NDArray, d: int) -> Iterator[Job]:
 def solve_job(
     problems: Problems, options: Options, job: Job, shared: SharedGram | None = None
 ) -> Fit:
-    rows = problems.rows(*job)
+    if isinstance(problems, Windows) and job.carried:
+        with reporting(False):
+            return rolling.solve_run(problems, options, job.which)
+    rows = problems.rows(job.which, job.batched)
     if has_too_few(rows.present[0], rows.shape[1], options) and not options.by_paper:
         options = options._replace(
             eps=0
@@ -66,11 +71,22 @@ def solve_all(problems: Problems, options: Options) -> Iterator[tuple[Job, Fit |
     shared = SharedGram() if shares else None
     # These are the problems for which `fit` searches every row and needs no further pass.
     batched = (sizes > 0) & (sizes <= sample_size(d)) & ~has_too_few(sizes, d, options)
-    batched &= not (options.by_paper or counts or d > wide.NARROW)
-    alone = (sizes > 0) & ~batched
+    batched &= not (
+        options.by_paper or counts or options.l1 or options.alpha == "auto" or d > wide.NARROW
+    )
+    alone, runs = (sizes > 0) & ~batched, []
+    if isinstance(problems, Windows) and (stride := rolling.stride(problems, options)) > 1:
+        carried = ~has_too_few(sizes, d, options)
+        runs = [
+            Job(run, True, True)
+            for run in rolling.runs(problems, carried.nonzero()[0], stride)
+            if len(run)
+        ]
+        batched, alone = batched & ~carried, alone & ~carried
     large = alone & (sizes > LARGE_SHARE * sizes.sum())
     pooled = [Job(g, False) for g in np.argwhere(alone & ~large)]
     pooled += _batches(batched.nonzero()[0], sizes, d)
+    pooled += runs
 
     def run(job: Job) -> tuple[Job, Fit | ValueError]:
         try:

@@ -102,4 +102,4 @@ def finish(model: Model, rows: Rows, rounds: list[Round]) -> Fit:
     if not report(model.fits, model.fit_intercept, (coef, intercept, scale), facts):
         raise NotFiniteError
     basis = Basis(model.units, model.beta, model.whitener, inflation)
-    return Fit(coef, intercept, scale, rows, facts, rounds, aliased, basis)
+    return Fit(coef, intercept, scale, rows, facts, rounds, aliased, basis, None, model)

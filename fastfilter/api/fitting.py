@@ -1,4 +1,4 @@
-"""`fit`, `fit_formula`, `fit_groups` and `load`: read a table, solve it, and wrap the fit."""
+"""`fit`, `fit_formula`, `fit_groups`, `fit_rolling` and `load`: read, solve, and wrap the fit."""
 
 import os
 from typing import Any
@@ -17,6 +17,7 @@ lazy from ..data.chunked_table import read_chunked_formula, read_chunks
 lazy from ..data.formula import read_formula
 lazy from ..data.problems import Problems
 lazy from ..data.terms import split_absorbed
+lazy from ..data.windows import Windows
 lazy from ..results import saving
 lazy from ..results.group_result import GroupResult, fit_many
 
@@ -32,7 +33,8 @@ def fit(
     cluster: Any = None,
     lags: int | None = None,
     absorb: Any = None,
-    alpha: float = NO_PENALTY,
+    alpha: float | str = NO_PENALTY,
+    l1: float | str = NO_PENALTY,
     method: str = "auto",
     covariance: Any = None,
     missing: str = "raise",
@@ -56,6 +58,7 @@ def fit(
         absorb: Labels, or the names of columns of X that hold them, of one or more factors. Each
             level gets its own intercept, and no dummies are built.
         alpha: The ridge penalty on the squared coefficients, as in scikit-learn's Ridge.
+        l1: The penalty on their sizes, as in its Lasso. Either can be "auto", to be validated.
         method: "auto", or one of the paper's algorithms.
         covariance: What is known of the covariance of X, for the paper's algorithms.
         missing: "raise", or "drop" to leave out the rows that have a missing value.
@@ -63,7 +66,7 @@ def fit(
         random_state: Seeds the sample that is searched when there are many rows.
     """
     options = Options(
-        eps, fit_intercept, alpha, method, covariance, missing, random_state, weight_kind, lags
+        eps, fit_intercept, alpha, method, covariance, missing, random_state, weight_kind, lags, l1
     )
     return _fit(
         X,
@@ -91,7 +94,24 @@ def fit_groups(X: Any, y: Any, groups: Any, **keywords: Any) -> GroupResult:
     return _fit(X, y, *_request(groups=groups, **keywords))
 
 
-def fit_formula(formula: str, data: Any, **keywords: Any) -> Result:
+def fit_rolling(X: Any, y: Any, window: int, step: int = 1, **keywords: Any) -> GroupResult:
+    """Fit one model for each full window of rows, labelled by its last. None uses a later row.
+
+    Args:
+        X, y, keywords: As for `fit`, with the rows in time order; or else a formula and its data.
+        window: The number of rows in each.
+        step: The number of rows from one to the next.
+    """
+    if isinstance(X, str):
+        return fit_formula(X, y, window=window, step=step, **keywords)  # type: ignore[return-value]
+    weight, keys, options, progress = _request(**keywords)
+    with reporting(progress):
+        return _solve(read_table(_in_memory(X), y, weight, keys, options), options, (window, step))
+
+
+def fit_formula(
+    formula: str, data: Any, *, window: int | None = None, step: int = 1, **keywords: Any
+) -> Result:
     """Fit a formula such as "price ~ area + C(zone)".
 
     Args:
@@ -100,6 +120,7 @@ def fit_formula(formula: str, data: Any, **keywords: Any) -> Result:
         data: A pandas, polars, Arrow or Dask frame, or a dict of columns.
         keywords: Those of `fit`. `sample_weight` may name a column, and `fit_intercept=False` is
             the same as "- 1". With `groups`, the result is that of `fit_groups`.
+        window, step: With these, it is that of `fit_rolling`.
     """
     if not isinstance(formula, str):
         raise TypeError(f'the formula comes first, as text such as "y ~ x"; got {type(formula)}')
@@ -114,8 +135,12 @@ def fit_formula(formula: str, data: Any, **keywords: Any) -> Result:
         formula = f"{formula} - 1"
     with reporting(progress):
         read = read_chunked_formula if _is_chunked(data) else read_formula
-        table = read(formula, data, weight, keys, options)
-        return _solve(table, options._replace(fit_intercept=table.schema.fit_intercept))
+        table = read(formula, data if window is None else _in_memory(data), weight, keys, options)
+        return _solve(
+            table,
+            options._replace(fit_intercept=table.schema.fit_intercept),
+            None if window is None else (window, step),
+        )
 
 
 def load(path: str | os.PathLike) -> Result | GroupResult:
@@ -145,6 +170,12 @@ def _request(
     )
 
 
+def _in_memory(X: Any) -> Any:
+    if is_dask(X):
+        raise TypeError("window needs the rows in memory; call .compute() on the Dask data")
+    return X
+
+
 def _is_chunked(X: Any) -> bool:
     return is_dask(X) and bool(require("dask.array", "dask"))
 
@@ -160,15 +191,15 @@ def _fit(
         return _solve(read(X, y, weight, keys, options), options)
 
 
-def _solve(table: Any, options: Options) -> Any:
+def _solve(table: Any, options: Options, windows: tuple[int, int] | None = None) -> Any:
     try:
         if isinstance(table, Table):
             table.check_some_left()
             if table.clusters or table.factors or options.lags is not None:
                 table.check_request()
-            if table.groups or table.y.ndim == 2:
+            if table.groups or table.y.ndim == 2 or windows:
                 table.check_cells()  # while rows still have their numbers in the input
-                return fit_many(Problems(table), options)
+                return fit_many(Windows(table, *windows) if windows else Problems(table), options)
         return result_of(table, solve(table.rows(), options), options)
     except NotFiniteError:
         table.refuse_not_finite()

@@ -221,7 +221,8 @@ class ChunkedTable:
 
 def _beside(X: Any, weight: Any, keys: Keys, options: Options) -> tuple[dict, list[str], dict]:
     """The vectors to align with X, the columns of X that they are, and what the schema notes."""
-    for name, given in {"lags": options.lags, **keys}.items():
+    auto = {'alpha="auto"': True} if options.alpha == "auto" else {}
+    for name, given in {"lags": options.lags, "l1": options.l1 or None, **auto, **keys}.items():
         if given is not None and name != "cluster":
             raise TypeError(f"{name} needs the rows in memory; call .compute() on the Dask data")
     if options.by_paper:

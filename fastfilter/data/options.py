@@ -16,17 +16,22 @@ class Options(NamedTuple):
 
     eps: float | None = None
     fit_intercept: bool = True
-    alpha: float = NO_PENALTY
+    alpha: Any = NO_PENALTY
     method: str = "auto"
     covariance: Any = None
     missing: str = "raise"
     random_state: Any = 0
     weight_kind: str = "relative"
     lags: int | None = None
+    l1: Any = NO_PENALTY
 
     @property
     def by_paper(self) -> bool:
         return self.method != "auto"
+
+    @property
+    def is_penalised(self) -> bool:
+        return bool(self.alpha or self.l1)
 
     @property
     def drops(self) -> bool:
@@ -37,17 +42,20 @@ class Options(NamedTuple):
         if all(map(is_, self, DEFAULTS, strict=True)):
             return self
         validation.check_eps(self.eps)
-        validation.check_alpha(self.alpha)
         validation.check_choice(self.method, "method", METHODS)
         validation.check_choice(self.missing, "missing", ("raise", "drop"))
         validation.check_choice(self.weight_kind, "weight_kind", ("relative", "counts"))
         if self.covariance is not None and not self.by_paper:
             raise ValueError("covariance is for method='residual' or 'yx'; the default needs none")
+        l1, alpha = (validation.as_penalty(getattr(self, name), name) for name in ("l1", "alpha"))
+        if self.by_paper and (l1 or alpha == "auto"):
+            raise ValueError(f"method={self.method!r} has no penalty; for one, use method='auto'")
         if self.lags is not None:
             validation.check_count(self.lags, "lags", 0)
         return self._replace(
             fit_intercept=validation.as_flag(self.fit_intercept, "fit_intercept"),
-            alpha=float(self.alpha),
+            alpha=alpha,
+            l1=l1,
             random_state=validation.as_seed(self.random_state),
         )
 
@@ -55,6 +63,7 @@ class Options(NamedTuple):
         return Schema(
             fit_intercept=self.fit_intercept,
             alpha=self.alpha,
+            l1=self.l1,
             method=self.method,
             missing=self.missing,
             lags=None if self.lags is None else int(self.lags),

@@ -14,7 +14,7 @@ class Problems:
     """Each problem is a run of `cells`, which are places in y as it lies flat.
 
     Attributes:
-        kind: "group" or "target".
+        kind: "group", "target" or "window".
         labels: One for each problem.
         sizes: How many cells of each have weight. Only those are in its run.
     """
@@ -53,6 +53,10 @@ class Problems:
     def starts(self) -> NDArray:
         return self.sizes.cumsum() - self.sizes
 
+    def owns(self, which: NDArray, places: NDArray) -> NDArray:
+        """The `places` for whose verdict these problems answer."""
+        return places >= 0
+
     def row_of(self, cells: NDArray) -> NDArray:
         return cells // len(self) if self.kind == "target" else cells
 
@@ -70,8 +74,9 @@ class Problems:
         if self.kind == "target" and not batched:
             return np.arange(which[0], self.table.y.size, len(self))[None]
         steps = np.arange(self.sizes[which].max())
-        at = self.starts[which, None] + steps
-        return np.where(steps < self.sizes[which, None], self.cells.take(at, mode="clip"), -1)
+        places = self.cells.take(self.starts[which, None] + steps, mode="clip")
+        places[steps >= self.sizes[which, None]] = -1
+        return places
 
     def rows(self, which: NDArray, batched: bool) -> MemoryRows:
         """These problems as a batch, or else the one alone."""
@@ -81,12 +86,14 @@ class Problems:
         places = self.places(which, batched)
         if not batched:
             return table.take(places[0]).rows()
-        present = places >= 0
-        places = np.where(present, places, places[:, :1])
+        present, padded = places >= 0, self.sizes[which].min() < places.shape[1]
         numbers, relative = self.row_of(places), table.weight is not None
         X = dense_rows(table.X, numbers.ravel()).reshape(*places.shape, table.X.shape[1])
-        y = table.y[np.unravel_index(places, table.y.shape)].astype(np.float64)
-        X[~present] = y[~present] = 0.0
+        y = table.y[places if table.y.ndim == 1 else (numbers, which[:, None])].astype(
+            np.float64, copy=False
+        )
+        if padded:
+            X[~present] = y[~present] = 0.0
         weight = present * (1.0 if table.weight is None else table.weight[numbers])
         clusters = np.array([each.codes[numbers] for each in table.clusters])
         return MemoryRows(X, y, weight, relative, True, clusters if table.clusters else None)

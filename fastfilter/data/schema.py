@@ -46,7 +46,7 @@ class Schema(NamedTuple):
     terms: tuple[Variable, ...] = ()
     recipe: Recipe | None = None
     fit_intercept: bool = True
-    alpha: float = 0.0
+    alpha: Any = 0.0  # like `l1`, a number, or "auto" if each of many models chose its own
     method: str = "auto"
     missing: str = "raise"
     weighting: str = "none"  # or a `weight_kind`
@@ -55,6 +55,12 @@ class Schema(NamedTuple):
     lags: int | None = None
     absorbed: tuple[str, ...] = ()  # the columns that held the levels
     weights: str | None = None  # the column that held them
+    l1: Any = 0.0
+
+    @property
+    def is_penalised(self) -> bool:
+        """Then relative weights are taken to have a mean of 1."""
+        return bool(self.alpha or self.l1)
 
     def column_names(self, d: int) -> tuple[str, ...]:
         return self.names or tuple(f"x{j}" for j in range(d))

@@ -77,7 +77,9 @@ class Table(NamedTuple):
     def verdicts(self, rows: MemoryRows) -> tuple[NDArray, NDArray, NDArray]:
         """Which rows a fit kept, their weights in it, and the numbers of the incomplete ones."""
         dropped = NO_ROWS if self.complete is None else np.flatnonzero(~self.complete)
-        weights = rows.used if self.weight is None or self.schema.alpha else rows.used * rows.unit
+        weights = (
+            rows.used if self.weight is None or self.schema.is_penalised else rows.used * rows.unit
+        )
         return are_inliers(rows.used, rows.votes, self.complete), weights, dropped
 
     def labels_at(self, rows: NDArray) -> Any:
@@ -90,9 +92,14 @@ class Table(NamedTuple):
             "several targets": self.y.ndim == 2,
             f"method={schema.method!r}": schema.method != "auto",
             "a formula with no other term": not self.X.shape[1],
+            'l1, or a penalty of "auto"': schema.l1 or schema.alpha == "auto",
         }
         for name in (name for name, given in others.items() if given and self.factors):
             raise ValueError(f"absorb cannot be combined with {name}")
+        if schema.l1 and (self.clusters or schema.lags is not None):
+            raise ValueError(
+                "l1 gives no standard errors, so it cannot be combined with cluster or lags"
+            )
         if schema.lags is not None:
             counted = self.weight is not None and schema.weighting == "counts"
             rows = np.sum(self.weight if counted else len(self.y))  # type: ignore[arg-type]

@@ -200,9 +200,12 @@ def check_eps(eps: Any) -> None:
         )
 
 
-def check_alpha(alpha: Any) -> None:
-    if not _is_within(alpha, 0, np.inf):
-        raise ValueError(f"alpha must be a finite number, at least 0; got {alpha!r}")
+def as_penalty(value: Any, name: str) -> float | str:
+    if isinstance(value, str) and value == "auto":
+        return value
+    if not _is_within(value, 0, np.inf):
+        raise ValueError(f'{name} must be a finite number, at least 0, or "auto"; got {value!r}')
+    return float(value)
 
 
 def as_seed(random_state: Any) -> int:

@@ -25,7 +25,7 @@ JUDGING_RIDGE = 0.25
 NO_FENCES = Fences(np.zeros((1, 0), FENCE), np.zeros((1, 0, 2, 1)))
 # What a sweep gets for X and y when the rows are already standardised.
 _LOADED, _EVERY_ROW = frozen(np.empty((0, 0, 0))), frozen(np.empty((0, 0)))
-_ONCE = 1, 0.0
+_ONCE, _SUMS_ONLY = (1, 0.0), (0, 0.0)
 _NONE = np.empty(0)
 _TRUSTING = np.zeros(1, FIT)
 _TRUSTING["limit"] = _TRUSTING["knee"] = np.inf
@@ -62,7 +62,7 @@ def _sweep_part(fits: Fits, fences: Fences, afresh: bool, block: Block) -> tuple
     gram, gradient = np.zeros((problems, d + 1, d + 1)), np.empty((problems, d + 1))
     dissent = np.empty((problems, 2, d + 1))
     own = Fits(fits.units, gram, fits.whitener, fits.beta, gradient, dissent, facts)
-    sweep(block, np.ones(problems, bool), own, fences, (tile(d), scratch(d)), _ONCE)
+    sweep(block, np.ones(problems, bool), own, fences, (tile(d), scratch(d)), _SUMS_ONLY)
     return gram, gradient, dissent, facts["rows"], facts["squares"], facts["invalid"]
 
 
@@ -88,10 +88,20 @@ class Model:
         self.units, self.gram, self.whitener, self.beta, _, _, self.facts = fits
 
     def copy(self) -> Self:
+        return self.of(np.arange(len(self.facts)))
+
+    def of(self, problems: NDArray) -> Self:
+        """A batch of copies of these problems' fits and fences."""
         twin = copy.copy(self)
-        twin._hold(Fits(*map(np.copy, self.fits)))
-        twin.fences = Fences(*map(np.copy, self.fences))
+        twin._hold(Fits(*(each.take(problems, 0) for each in self.fits)))
+        twin.fences = Fences(*(each.take(problems, 0, mode="clip") for each in self.fences))
         return twin
+
+    def follow(self, rows: Rows, steps: tuple[int, float]) -> None:
+        """Fit another batch of rows, judging them first by these fits, as `readmit` does."""
+        block, d = rows.take(np.arange(rows.shape[0])), rows.shape[1]
+        self.gram[:], self.facts["partial"], active = 0.0, False, np.ones(len(self.facts), bool)
+        sweep(block, active, self.fits, self.fences, (tile(d), self._scratch), steps)
 
     def trust_all(self) -> None:
         self.facts[:], self.fences = _TRUSTING, NO_FENCES

@@ -205,7 +205,7 @@ class Panel:
         raise ValueError("the absorbed factors are linked through too few rows to be told apart")
 
     def exact_line(self, weight: NDArray) -> tuple[NDArray, float] | None:
-        """If the rows lie on a line: the form of its residuals, and how large rounding makes them."""
+        """If the rows lie on a line: the form of its residuals, and the size of their rounding."""
         sampled = self.sampled(rows := draw_rows(weight))
         form = _line_through(sampled)
         rounding = ROUNDING * float((np.abs(form) @ np.abs(self.cells[:, rows])).mean())

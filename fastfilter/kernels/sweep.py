@@ -148,16 +148,17 @@ def sweep(
     """Set the block's `used` to weight times trust, add that change to `gram`, and write the sums.
 
     A negative `used` marks a row that is not in use, but that `gram` already counts. X is loaded
-    into `tiles` a tile at a time. If X is empty, they already hold every row, and each pass is
-    followed by a step: up to so many, until one moves the fit by so few standard errors. Empty
-    weights are 1.
+    into `tiles` a tile at a time. If X is empty, they already hold every row. Empty weights are 1.
+
+    `steps` allows so many least-squares steps, each after a pass, until one moves the fit by so few
+    standard errors. With none, there is one pass.
     """
     (tiles, scratch), (most, settled) = room, steps
     for g in range(len(active)):
         fit = one_fit(fits, g)
-        for _ in range(most if active[g] else 0):
+        for _ in range(max(most, 1) if active[g] else 0):
             pass_over(block, g, fit, fences, tiles[0 if block.X.size else g], scratch)
-            if block.X.size:
+            if not most:
                 break
             factor(fit)
             take_step(fit)

@@ -30,6 +30,8 @@ CERTAIN = -1e3
 GROUP_ROWS, GROUP_SHARE = 5, 0.1
 # So many unexplained rows serve as anchors, which misses no group of a tenth.
 ANCHORS = 256
+# So many cells are explained at a time, and the dozen arrays that they need stay in the cache.
+STEP_CELLS = 1 << 15
 
 # The distinct rows of the columns of each factor that has several, by the number of its variable.
 type Patterns = dict[int, NDArray]
@@ -195,7 +197,13 @@ class Examiner(NamedTuple):
 
     def explain(self, piece: Piece) -> Flagged:
         """In the order of the models, and then of the rows."""
-        stick, (at, real) = self.stick, _compress(piece.flagged)
+        at, real = _compress(piece.flagged)
+        step = STEP_CELLS // (piece.X.shape[2] + 1) + 1 if self.anchors else at.shape[1] + 1
+        parts = (np.s_[:, start : start + step] for start in range(0, at.shape[1] or 1, step))
+        return join_flagged([self._explain(piece, at[part], real[part]) for part in parts])
+
+    def _explain(self, piece: Piece, at: NDArray, real: NDArray) -> Flagged:
+        stick = self.stick
         X, y, weight = (
             each[np.arange(len(at))[:, None], at] for each in (piece.X, piece.net, piece.weight)
         )

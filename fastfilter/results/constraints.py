@@ -94,7 +94,7 @@ def read_constraints(
             found.append((names[term + 1], np.eye(1, d + 2, term + 1)[0]))
         else:
             raise ValueError(
-                f'{term!r} is not a term, or text such as "a - b"; the fit has {listing(list(known))}'
+                f'{term!r} is not a term, or text like "a - b"; the fit has {listing([*known])}'
             )
     if not found:
         raise ValueError("name at least one term")

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from ..algorithms.choice import has_too_few, solve
+from ..algorithms.choice import has_too_few
 from ..algorithms.many import solve_all
 from ..data import labels
 from ..data.options import Options
@@ -47,18 +47,20 @@ class Members(NamedTuple):
     codes: NDArray | None  # each row's group, or None for targets
     complete: NDArray  # like `inliers`
     aliased: dict[int, tuple[int, ...]]  # the columns, of each model that has any
+    penalties: dict[int, tuple[float, float]]  # `l1` and `alpha`, where either may have been chosen
 
 
 @dataclass(frozen=True, eq=False, repr=False)
 class GroupResult(Models):
-    """One linear model for each of k groups, or for each of k columns of y.
+    """One linear model for each of k groups, columns of y, or windows of rows.
 
     It has the standard errors and tables of a `Result`, with a leading axis of k. `result[label]`
     is one model's own `Result`, fitted again on demand. So this object refers to X and y, and its
     pickle holds them. A saved file does not.
 
     Attributes:
-        groups: Shape (k,). The labels, sorted; or the names or positions of the targets, in order.
+        groups: Shape (k,). The labels, sorted; or the names or positions of the targets, in order;
+            or the label of each window's last row.
         coef: Shape (k, d).
         intercept: Shape (k,).
         scale: Shape (k,).
@@ -84,7 +86,7 @@ class GroupResult(Models):
     rows: NDArray
     flagged: NDArray
     rival: NDArray
-    _kind: str  # "group" or "target"
+    _kind: str  # "group", "target" or "window"
     _members: Members
     _schema: Schema
     _evidence: Evidence
@@ -112,7 +114,7 @@ class GroupResult(Models):
             return self._from_record(g)
         table = evidence.problems.whole(g)
         try:
-            result = result_of(table, solve(table.rows(), evidence.options), evidence.options)
+            result = result_of(table, evidence.lone_fit(g, table.rows()), evidence.options)
         except NotFiniteError:
             table.refuse_not_finite()
         now = np.r_[result.coef, result.intercept, result.scale]
@@ -127,9 +129,11 @@ class GroupResult(Models):
 
     def _from_record(self, g: int) -> Result:
         """One model of a loaded result. The file has neither its rounds nor its rival."""
+        if self._kind == "window":
+            raise ValueError("a file has no window's own rows; use `coef`, `tidy()` or `predict`")
         if self.status[g] == STATUSES[FAILED]:
             raise ValueError(f"the fit of this {self._kind} failed")
-        (codes, complete, aliased), find, get = (
+        (codes, complete, aliased, penalties), find, get = (
             self._members,
             self._evidence.find,
             self._evidence.get,
@@ -161,6 +165,8 @@ class GroupResult(Models):
         rounds = credit([], ~inliers & ~dropped, float(stick.cutoff[0]), len(self.names))
         names = self._schema.names or range(len(self.names))
         schema = self._schema.of_model(g)._replace(target=str(self._targets()[g * (codes is None)]))
+        if g in penalties:
+            schema = schema._replace(l1=penalties[g][0], alpha=penalties[g][1])
         line = self.coef[g], float(self.intercept[g]), float(self.scale[g])
         columns = tuple(names[j] for j in aliased.get(g, ()))
         return Result(
@@ -188,7 +194,7 @@ class GroupResult(Models):
     def _read(self, X: Any, groups: Any, unseen: str) -> tuple[Any, NDArray | None]:
         schema, d = self._schema, self.coef.shape[1]
         if (groups is None and not schema.groups) != (self._kind == "target"):
-            raise TypeError("give each row's group after a fit by groups, and only then")
+            raise TypeError("give each row's group or window after a fit by those, and only then")
         if self._kind == "target":
             return prediction.read_rows(X, schema, d, unseen), None
         return prediction.read_grouped(X, groups, self.groups, self.rows > 0, schema, d, unseen)
@@ -261,33 +267,33 @@ def fit_many(problems: Problems, options: Options) -> GroupResult:
     coef, (intercept, scale) = np.full((count, d), np.nan), np.full((2, count), np.nan)
     status, flagged = np.where(problems.sizes > 0, FAILED, NO_ROWS), np.zeros(count, np.intp)
     inliers, rival = np.zeros(table.y.shape, bool), np.zeros(count, bool)
-    done, errors = [], []
+    done, errors, penalties = [], [], {}
     aliased: dict[int, tuple[int, ...]] = {}
     for job, fit in solve_all(problems, options):
         if isinstance(fit, ValueError):
             errors.append(fit)
             continue
-        which, places = job.which, problems.places(*job)
+        which, places = job.which, problems.places(*job[:2])
         coef[which], intercept[which], scale[which] = fit.coef, fit.intercept, fit.scale
         rival[which], kept = fit.facts["doubted"], fit.rows.used.reshape(places.shape) > 0
-        inliers.reshape(-1)[places[kept]], flagged[which] = (
-            True,
-            problems.sizes[which] - kept.sum(1),
-        )
+        flagged[which] = problems.sizes[which] - np.count_nonzero(kept, axis=1)
+        inliers.reshape(-1)[places[kept & problems.owns(which, places)]] = True
         status[which] = np.where(has_too_few(problems.sizes[which], d, options), TOO_FEW, OK)
         aliased |= {int(which[k]): columns for k, columns in fit.aliased.items()}
-        done.append(set_aside(job, fit))
+        if fit.penalties:
+            penalties[which.item()] = fit.penalties
+        done.append(set_aside(problems, job, fit))
     if errors and not (status == OK).any():  # the request is at fault, not a group
         raise errors[0]
     status[list(aliased)] = ALIASED
     complete = np.ones(table.y.shape, bool) if table.complete is None else table.complete
     codes = table.groups and table.groups.codes
     if problems.weight is not None:  # a row of weight 0 is not flagged
-        fitted = ~np.isnan(scale)
+        fitted = ~np.isnan(scale) if problems.kind != "window" else np.ones(1, bool)
         inliers |= complete & (problems.weight == 0) & (fitted if codes is None else fitted[codes])
     return GroupResult(
         problems.labels,
         *(coef, intercept, scale, inliers, STATUSES[status], problems.sizes, flagged, rival),
-        *(problems.kind, Members(codes, complete, aliased), table.schema),
+        *(problems.kind, Members(codes, complete, aliased, penalties), table.schema),
         ManyEvidence(problems, options, done),
     )

@@ -48,7 +48,7 @@ RECORDS: dict[str, tuple[Any, str]] = {
     "schema": (
         Schema,
         "names target library variables terms formula fit_intercept alpha method missing "
-        "weighting groups clusters lags absorbed weights",
+        "weighting groups clusters lags absorbed weights l1",
     ),
     "variable": (Variable, "name columns is_factor"),
     "formula": (Recipe, "text header categorical width levels state seen"),
@@ -68,7 +68,7 @@ RECORDS: dict[str, tuple[Any, str]] = {
     "cause": (Cause, "kind rows columns values variable span"),
     "bend": (Bend, "column share"),
     "effects": (Effects, "name labels values"),
-    "members": (Members, "codes complete aliased"),
+    "members": (Members, "codes complete aliased penalties"),
 }
 _NAMES = {kind: name for name, (kind, _) in RECORDS.items()}
 

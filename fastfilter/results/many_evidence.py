@@ -7,8 +7,10 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from ..algorithms.choice import solve
 from ..algorithms.fit import Fit
-from ..algorithms.many import Job
+from ..algorithms.many import Job, solve_job
+from ..algorithms.regression import fit_least_squares
 from ..algorithms.wide import is_wide
 from ..data.memory import MemoryRows, dense_rows
 from ..data.options import Options
@@ -16,25 +18,27 @@ from ..data.problems import Problems
 from ..data.sampling import positions
 from ..runtime.threads import parallel_map
 from .blame import find_patterns, join_flagged
-from .evidence import PARTS, Evidence, Witness, checked_law, least_squares
+from .evidence import CHANGED, PARTS, Evidence, Witness, checked_law, least_squares
 from .examination import NOISE_ROWS, SAMPLE_CELLS, Examination
 from .yardstick import Measures
 
 
 class Done(NamedTuple):
-    """A job's fit. A batch has given up its copy of X."""
+    """A job's fit. A batch has given up its copy of X, and windows all but their slopes."""
 
     job: Job
-    fit: Fit
-    witness: Witness
+    fit: Fit | NDArray
+    witness: Witness | None
 
 
-def set_aside(job: Job, fit: Fit) -> Done:
+def set_aside(problems: Problems, job: Job, fit: Fit) -> Done:
     assert isinstance(fit.rows, MemoryRows)
+    if problems.kind == "window":  # their rows overlap, and would fill the memory
+        return Done(job, fit.coef, None)
     witness = Witness(fit.rows)
     if job.batched:
         fit.rows.X = None
-    return Done(job, fit._replace(rival=None), witness)
+    return Done(job, fit._replace(rival=None, model=None), witness)
 
 
 def stack(parts: Sequence[NDArray], jobs: list[Job], count: int) -> NDArray:
@@ -58,11 +62,26 @@ class ManyEvidence(Evidence):
         self.problems, self.options, self._done = problems, options, done
 
     def _with_rows(self, done: Done) -> Fit:
+        if not isinstance(done.fit, Fit):
+            fit = solve_job(self.problems, self.options, done.job)
+            if not np.allclose(fit.coef, done.fit, 1e-6, 0):
+                raise ValueError(CHANGED)
+            return fit
         if not done.job.batched:
             return done.fit
         rows: Any = copy.copy(done.fit.rows)
-        rows.X = self.problems.rows(*done.job).X
+        rows.X = self.problems.rows(*done.job[:2]).X
         return done.fit._replace(rows=rows)
+
+    def lone_fit(self, g: int, rows: MemoryRows) -> Fit:
+        """Problem g's, on its `whole` rows."""
+        runs = (done for done in self._done if done.job.carried and g in done.job.which)
+        if (done := next(runs, None)) is None:
+            return solve(rows, self.options)
+        run, k = self._with_rows(done), int(np.searchsorted(done.job.which, g))
+        rows.used[rows.weighted()] = run.rows.used[k, : rows.present[0]]
+        fit = fit_least_squares(rows.derive(lambda own: (own.X, own.y, rows.used)), self.options)
+        return fit._replace(scale=run.scale[k : k + 1], facts=run.facts[k : k + 1], rows=rows)
 
     def _each(self, function: Any) -> list[Any]:
         def visit(done: Done) -> Any:
@@ -100,7 +119,7 @@ class ManyEvidence(Evidence):
         def examine(fit: Fit, done: Done) -> tuple[Any, ...]:
             seen, places = (
                 Examination(fit, table.schema, is_wide(n, d), patterns),
-                problems.places(*done.job),
+                problems.places(*done.job[:2]),
             )
             flagged, real = (
                 seen.flagged(),
@@ -109,9 +128,11 @@ class ManyEvidence(Evidence):
                 )
                 > 0,
             )
+            real &= problems.owns(done.job.which, places)
+            flagged = flagged.of(real[flagged.model, flagged.row])
             for whole, own in zip(measures, seen.measures(), strict=True):
                 whole[places[real]] = own[real]
-            used = fit.rows.used * (1.0 if table.schema.alpha else fit.rows.unit)
+            used = fit.rows.used * (1.0 if table.schema.is_penalised else fit.rows.unit)
             weights[places[real]] = used.reshape(places.shape)[real]
             rows = problems.row_of(places[flagged.model, flagged.row])
             flagged = flagged._replace(model=done.job.which[flagged.model], row=rows)

@@ -61,6 +61,16 @@ class Result(Models):
     _effects: tuple[Effects, ...] = ()
 
     @property
+    def alpha(self) -> float:
+        """The ridge penalty, as it was given or chosen."""
+        return float(self._schema.alpha)
+
+    @property
+    def l1(self) -> float:
+        """The lasso's penalty, as it was given or chosen."""
+        return float(self._schema.l1)
+
+    @property
     def effects(self) -> dict[str, dict[Any, float]]:
         """Of each absorbed factor, by level. All factors but the first have a mean of 0."""
         return {
@@ -90,6 +100,7 @@ class Result(Models):
             raise ValueError(
                 "predict_interval cannot be combined with absorb, whose effects have no errors"
             )
+        self._refuse_selected("prediction intervals")
         X = prediction.read_rows(X, self._schema, len(self.coef), unseen)
         fitted = prediction.predict(X, self.coef, self.intercept, self._schema)
         law, noise = self._law, None
@@ -97,8 +108,13 @@ class Result(Models):
             noise = self._evidence.get("noise") or gaussian(self.scale)
         return prediction.predict_interval(X, fitted, noise, law, self._schema.fit_intercept, level)
 
+    def _refuse_selected(self, what: str) -> None:
+        if self._schema.l1:
+            raise ValueError(f"l1 picks its columns from the data, which would make {what} false")
+
     def wald_test(self, terms: Any) -> WaldTest:
         """Test that these are all 0: names, positions, terms, or expressions like "a - b"."""
+        self._refuse_selected("tests")
         _, lines, values = constraints.read_constraints(terms, self._schema, len(self.coef), True)
         return wald_test(self._law, lines, lines @ self._estimates[0] - values)
 
@@ -160,7 +176,9 @@ class Result(Models):
         if isinstance(measures := self._evidence.find("measures"), str):
             found = get("scatter")
         else:
-            weight = self.weights / (1.0 if self._schema.alpha else get("yardstick").weight_unit)
+            weight = self.weights / (
+                1.0 if self._schema.is_penalised else get("yardstick").weight_unit
+            )
             found = examination.scatter_of(get("yardstick"), measures, weight, get("flagged"))
         return plots.draw(
             PLOTS if kind is None else (kind,), ax, found, self.rounds, self._schema.target
@@ -244,6 +262,10 @@ def credit(cuts: list[Round], flagged: Any, cutoff: float, d: int) -> tuple[Roun
 def result_of(table: Any, fit: Fit, options: Options) -> Result:
     """Of a lone fit of a `Table` or a `ChunkedTable`."""
     schema, (inliers, weights, dropped) = table.schema, table.verdicts(fit.rows)
+    if fit.penalties:
+        chosen: dict[str, Any] = dict(zip(("l1", "alpha"), fit.penalties, strict=True))
+        schema, options = schema._replace(**chosen), options._replace(**chosen)
+        table = table._replace(schema=schema)
     flagged = ~inliers if table.complete is None else ~inliers & table.complete
     rounds = credit(fit.rounds, flagged, fit.facts["cutoff"].item(), fit.coef.shape[1])
     aliased = fit.aliased.get(0, ())
@@ -257,7 +279,7 @@ def result_of(table: Any, fit: Fit, options: Options) -> Result:
         tuple(schema.names[j] for j in aliased) if schema.names else aliased,
         dropped,
         schema,
-        LiveEvidence(table, fit, options),
+        LiveEvidence(table, fit._replace(model=None), options),
         fit.rival and result_of(table, fit.rival, options),
         label_effects(table.factors, fit.rows.effects) if fit.rows.effects else (),
     )

@@ -73,11 +73,29 @@ def _r_squared(totals: Any, to_scales: NDArray, centred: bool) -> NDArray:
     return np.where(spread > 1e-12 * totals["squares"], 1 - share, np.nan)
 
 
-def _undetermined(fit: Fit) -> Law:
+def _squares_of(coef: NDArray, intercept: float, piece: Piece) -> NDArray:
+    """The weight of the kept rows, and their sums of y, its square and the residual's."""
+    X, y, weight = (each[piece.used > 0] for each in piece[:3])
+    residuals, y = y - X @ coef - intercept, y - intercept
+    return np.array([weight.sum(), weight @ y, weight @ y**2, weight @ residuals**2])
+
+
+def _undetermined(fit: Fit, fit_intercept: bool) -> Law:
+    sums = fit.rows.fold(partial(_squares_of, fit.coef[0], fit.intercept[0]), np.add)[:, None]
+    totals = dict(zip(("weight", "y", "squares", "unexplained"), sums, strict=True))
     (problems, d), ones = fit.coef.shape, np.ones(len(fit.coef))
     root, null = np.full((problems, d + 1, 1), np.nan), np.zeros((problems, d + 1, 1))
     freedom = np.ones((problems, d + 1))
-    return Law(np.zeros((problems, d)), freedom[:, 1:], ones, root, null, freedom, ones, ones)
+    return Law(
+        np.zeros((problems, d)),
+        freedom[:, 1:],
+        ones,
+        root,
+        null,
+        freedom,
+        ones,
+        _r_squared(totals, ones, fit_intercept),
+    )
 
 
 def _restored(law: Law, reduced: Reduced) -> Law:
@@ -128,7 +146,7 @@ def find_law(fit: Fit, options: Options, absorbed: int = 0) -> tuple[Law, float]
     """Also how far the fit is from least squares with its weights, in standard errors."""
     basis, fit_intercept = fit.basis, options.fit_intercept
     if basis is None:
-        return _undetermined(fit), 0.0
+        return _undetermined(fit, fit_intercept), 0.0
     if isinstance(basis, Absorbed):
         return _absorbed_law(fit, basis, options)
     if isinstance(basis, Reduced):

@@ -150,7 +150,11 @@ def summarise(
     notes += _settings(schema)
     if schema.alpha:
         notes.append(f"Both fits have the ridge penalty {schema.alpha:g}; intervals omit its bias.")
-    if np.isnan(error[shown]).any():
+    if schema.l1:
+        notes.append(
+            f"Both fits have l1={schema.l1:g}, which picks columns, so no errors are given."
+        )
+    elif np.isnan(error[shown]).any():
         notes.append("A coefficient with no standard error is not determined by the kept rows.")
     if ((freedom < FEW_ROWS) & (error > 0))[shown].any():
         notes.append("Some intervals rest on a handful of rows, such as those of a rare level.")
