@@ -13,7 +13,7 @@ from ..filter.sharing import SharedGram
 from . import wide
 from .fit import Fit, Method, restore
 from .regression import regress
-lazy from . import absorbed, paper, penalised, weighted
+lazy from . import absorbed, cellwise, paper, penalised, weighted
 
 
 def has_too_few(present: NDArray, d: int, options: Options) -> NDArray:
@@ -23,20 +23,23 @@ def has_too_few(present: NDArray, d: int, options: Options) -> NDArray:
 def solve(rows: Rows, options: Options, shared: SharedGram | None = None) -> Fit:
     """Raises `NotFiniteError` if a pass meets a bad cell, or the fit overflows."""
     with np.errstate(all="ignore"):
-        return _choose(rows, options, shared)
+        fit = _choose(rows, options, shared)
+        if rows.is_batch or rows.factors or not fit.facts["speckled"][0]:
+            return fit
+        return cellwise.repair(rows, options, fit, _choose)
 
 
-def _choose(rows: Rows, options: Options, shared: SharedGram | None) -> Fit:
+def _choose(rows: Rows, options: Options, shared: SharedGram | None = None) -> Fit:
     n, d = rows.shape
     method: Method = partial(regress, shared=shared) if shared else regress
     if not d and options.by_paper:
         raise ValueError("the paper's methods need a predictor; for a mean, use robust_mean")
     if d and (options.l1 or options.alpha == "auto"):
         assert isinstance(rows, MemoryRows)
-        return penalised.regress_penalised(rows, options, solve)
+        return penalised.regress_penalised(rows, options, _choose)
     if rows.factors:
         assert isinstance(rows, MemoryRows)
-        return absorbed.regress_absorbed(rows, options, solve)
+        return absorbed.regress_absorbed(rows, options, _choose)
     if not d:  # the intercept alone, which the engine fits beside a column of zeros
         padded = rows.derive(_zero_column, columns=1)
         padded.relative = rows.relative

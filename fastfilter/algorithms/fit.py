@@ -9,12 +9,13 @@ from numpy.typing import NDArray
 
 from ..data.options import Options
 from ..data.rows import Rows
+from ..filter.cells import Columns, Line
 from ..filter.model import Model
 from ..filter.rounds import Round
 from ..kernels.state import OUTCOME
 from .auto import CUTOFF
 
-_PLAIN = np.array([(CUTOFF, np.inf, 0.0, 1.0, False)], OUTCOME)
+_PLAIN = np.array([(CUTOFF, np.inf, 0.0, 1.0, False, False)], OUTCOME)
 
 
 class Basis(NamedTuple):
@@ -41,6 +42,14 @@ class Absorbed(NamedTuple):
     counts: NDArray  # of each factor's levels in it
 
 
+class Repair(NamedTuple):
+    """What found the wrong cells of some rows."""
+
+    columns: Columns
+    line: Line
+    rows: Rows
+
+
 class Fit(NamedTuple):
     """Arrays have a leading axis of problems. Only a lone problem has rounds, or a rival."""
 
@@ -55,6 +64,12 @@ class Fit(NamedTuple):
     rival: Fit | None = None
     model: Model | None = None  # the default's, for other rows to be judged by
     penalties: tuple[float, float] | None = None  # `l1` and `alpha`, if they may have been chosen
+    repair: Repair | None = None  # if `rows` has expected values in place of wrong cells
+
+    @property
+    def given(self) -> Any:
+        """The rows with the user's own cells."""
+        return self.repair.rows.using(self.rows) if self.repair else self.rows
 
 
 type Method = Callable[[Any, Options], Fit]

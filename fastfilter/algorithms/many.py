@@ -99,7 +99,11 @@ def solve_all(problems: Problems, options: Options) -> Iterator[tuple[Job, Fit |
     for job, fit in chain(in_turn, parallel_map(run, pooled)):
         if meter is not None:
             meter.update(len(job.which))
-        if isinstance(fit, Fit) or not job.batched:
+        # Cells are repaired a problem at a time, and one error must not stop the rest of a batch.
+        apart = fit.facts["speckled"] if isinstance(fit, Fit) else np.ones(len(job.which), bool)
+        if not (job.batched and apart.any()):
             yield job, fit
-        else:  # so that one problem does not stop the rest of its batch
-            yield from (run(Job(g[None], False)) for g in job.which)
+            continue
+        yield from (run(Job(g[None], False)) for g in job.which[apart])
+        if not apart.all():
+            yield run(job._replace(which=job.which[~apart]))

@@ -10,6 +10,7 @@ from ..filter import history
 from ..filter.model import Model, NotFiniteError
 from ..filter.rounds import Round
 from ..filter.sharing import SharedGram
+from ..filter.speckles import are_speckled
 from ..kernels.triangles import BLAS_SIZE
 from ..kernels.units import report
 from ..runtime.threads import interruptibly, serial_blas
@@ -72,6 +73,7 @@ def _filter(rows: Rows, options: Options, shared: SharedGram | None) -> Fit:
         )
         for choice, sample in samples.items()
     ]
+    speckled = are_speckled(search.sample, search.studied) if search.study else False
     del search, sample, samples  # their arrays are large beside one block
 
     def confirmed(model: Model, used: NDArray, rounds: list[Round], rows: Rows) -> Fit:
@@ -83,7 +85,7 @@ def _filter(rows: Rows, options: Options, shared: SharedGram | None) -> Fit:
         return finish(model, rows, rounds)
 
     fit = confirmed(*fits[0], rows)
-    fit.facts["doubted"] = doubted
+    fit.facts["doubted"], fit.facts["speckled"] = doubted, speckled
     return fit if len(fits) == 1 else fit._replace(rival=confirmed(*fits[1], rows.using(None)))
 
 

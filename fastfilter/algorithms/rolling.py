@@ -49,5 +49,5 @@ def solve_run(windows: Windows, options: Options, which: NDArray) -> Fit:
     with np.errstate(all="ignore"):
         model.follow(rows, (MAX_PASSES, SETTLED))
         fit = finish(model, rows, [])
-    fit.facts["doubted"] = searched.facts["doubted"][leaders]
+    fit.facts[["doubted", "speckled"]] = searched.facts[["doubted", "speckled"]][leaders]
     return fit

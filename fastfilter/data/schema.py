@@ -56,6 +56,7 @@ class Schema(NamedTuple):
     absorbed: tuple[str, ...] = ()  # the columns that held the levels
     weights: str | None = None  # the column that held them
     l1: Any = 0.0
+    repaired: bool = False  # whether the fit replaced wrong cells
 
     @property
     def is_penalised(self) -> bool:

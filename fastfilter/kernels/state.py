@@ -54,6 +54,7 @@ OUTCOME = record(
     power=float,  # the variance of a row's noise goes as its weight to minus this
     typical=float,  # the weight of a row whose noise is the scale
     doubted=bool,  # a materially different reading came close
+    speckled=bool,  # many rows seem to have a wrong cell
 )
 
 

@@ -24,6 +24,7 @@ from ..runtime.progress import reporting
 from ..runtime.threads import serial_blas
 from .law import Law
 from .tables import pandas_index
+lazy from ..algorithms.cellwise import find_cells
 lazy from .examination import Examination
 lazy from .sandwich import find_law
 
@@ -50,10 +51,11 @@ NOT_IN_MEMORY = (
     "`predict` is lazy, or call .compute() on X and y and fit those"
 )
 NOT_ASKED = "this fit of Dask data was pickled before that was asked for; pickle its .compute()"
+NO_CELLS = "cells() needs the rows, unless it was called before this result was saved or pickled"
 
 # What stands in for the data. Text in place of a part says why it is absent.
 PARTS = ("law", "least_squares", "yardstick", "patterns", "flagged", "labels", "measures")
-LONE_PARTS = ("account", "noise", "scatter")
+LONE_PARTS = ("account", "noise", "scatter", "cells")
 
 
 class Witness:
@@ -78,7 +80,7 @@ def checked_law(fit: Fit, options: Options, witness: Witness | None) -> tuple[La
     n, d = fit.rows.shape
     if d * min(n, d) > MAX_COLUMNS**2:
         return f"{n:,} rows of {d:,} columns are too many for standard errors and distances", False
-    if witness and isinstance(fit.rows, MemoryRows) and witness.look(fit.rows) != witness.seen:
+    if witness and isinstance(fit.rows, MemoryRows) and witness.look(fit.given) != witness.seen:
         return CHANGED, False
     try:
         with np.errstate(all="ignore"):
@@ -99,7 +101,7 @@ def least_squares(fit: Fit, options: Options) -> NDArray:
         if isinstance(basis, Reduced) and fit.coef.size:  # which spares finding its columns again
             fit = restore(solve(basis.fit.rows.using(None), options), fit.rows, *basis[1:])
         else:
-            fit = solve(fit.rows.using(None), options)
+            fit = solve(fit.given.using(None), options)
     except NotFiniteError:
         return np.full((len(fit.coef), fit.coef.shape[1] + 1), np.nan)
     return np.column_stack([fit.intercept, fit.coef])
@@ -148,7 +150,7 @@ class LiveEvidence(Evidence):
     def __init__(self, table: Any, fit: Fit, options: Options) -> None:
         super().__init__({})
         self._table, self._fit, self._options = table, fit, options
-        self._witness = Witness(fit.rows) if isinstance(fit.rows, MemoryRows) else None
+        self._witness = Witness(fit.given) if isinstance(fit.rows, MemoryRows) else None
         self._finders: dict[str, Callable[[], Any]] = {}
 
     def __reduce__(self) -> tuple[Any, ...]:
@@ -158,8 +160,25 @@ class LiveEvidence(Evidence):
     def labels_of(self, rows: NDArray, flagged: NDArray) -> Any:
         return self._table.labels_at(rows)
 
+    def findings(self) -> dict[str, Any]:
+        """Suspect cells cost a pass, and are the user's data: they go only if used or asked for."""
+        self.parts = tuple(part for part in Evidence.parts if part != "cells" or self._fit.repair)
+        return super().findings() | {"cells": self._found.get("cells", NO_CELLS)}
+
+    def _cells(self) -> Any:
+        law, sound = checked_law(self._fit, self._options, self._witness)
+        if not sound:
+            return law
+        if (d := self._fit.coef.shape[1]) > MAX_COLUMNS:
+            return f"{d:,} columns are too many for cells()"
+        cells = find_cells(self._fit, self._options.random_state)
+        return cells, self._table.labels_at(cells.row)
+
     def _work_out(self, part: str) -> None:
         """Rows in memory may change later, so they give all their findings at once."""
+        if part == "cells":
+            self._found[part] = self._cells()
+            return
         if part not in (finders := self._finders):
             law, sound = checked_law(self._fit, self._options, self._witness)
             self._found.setdefault("law", law)

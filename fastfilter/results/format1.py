@@ -84,6 +84,7 @@ def decode(header: dict[str, Any], arrays: Callable[[str], NDArray]) -> dict[str
     parts, old = content | {"effects": ()}, content["findings"]
     law, plain, rows = old.inference, old.least_squares, old.diagnostics
     found = {"labels": old.labels, "patterns": {}, "noise": None, "account": NO_DATA, "law": law}
+    found["cells"] = NO_DATA
     found["least_squares"] = plain if isinstance(plain, str) else plain[None]
     if not isinstance(law, str):
         found["law"], parts["schema"] = _law(law), parts["schema"]._replace(weighting=law.weighting)

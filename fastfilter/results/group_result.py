@@ -75,6 +75,7 @@ class GroupResult(Models):
         rows: Shape (k,). How many rows reached each fit.
         flagged: Shape (k,). How many of those it flagged.
         rival: Shape (k,). Whether the data support a second reading: `result[label].rival`.
+        repaired: Shape (k,). Whether wrong cells were replaced: `result[label].cells()`.
     """
 
     groups: NDArray
@@ -86,6 +87,7 @@ class GroupResult(Models):
     rows: NDArray
     flagged: NDArray
     rival: NDArray
+    repaired: NDArray
     _kind: str  # "group", "target" or "window"
     _members: Members
     _schema: Schema
@@ -165,6 +167,7 @@ class GroupResult(Models):
         rounds = credit([], ~inliers & ~dropped, float(stick.cutoff[0]), len(self.names))
         names = self._schema.names or range(len(self.names))
         schema = self._schema.of_model(g)._replace(target=str(self._targets()[g * (codes is None)]))
+        schema = schema._replace(repaired=bool(self.repaired[g]))
         if g in penalties:
             schema = schema._replace(l1=penalties[g][0], alpha=penalties[g][1])
         line = self.coef[g], float(self.intercept[g]), float(self.scale[g])
@@ -266,7 +269,7 @@ def fit_many(problems: Problems, options: Options) -> GroupResult:
     table, count, d = problems.table, len(problems), problems.table.X.shape[1]
     coef, (intercept, scale) = np.full((count, d), np.nan), np.full((2, count), np.nan)
     status, flagged = np.where(problems.sizes > 0, FAILED, NO_ROWS), np.zeros(count, np.intp)
-    inliers, rival = np.zeros(table.y.shape, bool), np.zeros(count, bool)
+    inliers, (rival, repaired) = np.zeros(table.y.shape, bool), np.zeros((2, count), bool)
     done, errors, penalties = [], [], {}
     aliased: dict[int, tuple[int, ...]] = {}
     for job, fit in solve_all(problems, options):
@@ -280,6 +283,7 @@ def fit_many(problems: Problems, options: Options) -> GroupResult:
         inliers.reshape(-1)[places[kept & problems.owns(which, places)]] = True
         status[which] = np.where(has_too_few(problems.sizes[which], d, options), TOO_FEW, OK)
         aliased |= {int(which[k]): columns for k, columns in fit.aliased.items()}
+        repaired[which] = bool(fit.repair)
         if fit.penalties:
             penalties[which.item()] = fit.penalties
         done.append(set_aside(problems, job, fit))
@@ -294,6 +298,6 @@ def fit_many(problems: Problems, options: Options) -> GroupResult:
     return GroupResult(
         problems.labels,
         *(coef, intercept, scale, inliers, STATUSES[status], problems.sizes, flagged, rival),
-        *(problems.kind, Members(codes, complete, aliased, penalties), table.schema),
+        *(repaired, problems.kind, Members(codes, complete, aliased, penalties), table.schema),
         ManyEvidence(problems, options, done),
     )

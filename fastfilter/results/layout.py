@@ -18,6 +18,7 @@ lazy import pandas as pd
 
 from ..data.schema import Index, Recipe, Schema, Variable
 from ..data.validation import library_of
+from ..filter.cells import Cells
 from ..filter.rounds import Round
 from .bend import Bend
 from .blame import Flagged
@@ -44,11 +45,12 @@ MODEL = [
     "effects",
 ]
 MANY = ["groups", "coef", "intercept", "scale", "inliers", "status", "rows", "flagged", "rival"]
+MANY += ["repaired"]
 RECORDS: dict[str, tuple[Any, str]] = {
     "schema": (
         Schema,
         "names target library variables terms formula fit_intercept alpha method missing "
-        "weighting groups clusters lags absorbed weights l1",
+        "weighting groups clusters lags absorbed weights l1 repaired",
     ),
     "variable": (Variable, "name columns is_factor"),
     "formula": (Recipe, "text header categorical width levels state seen"),
@@ -67,6 +69,7 @@ RECORDS: dict[str, tuple[Any, str]] = {
     "account": (Account, "faults causes down_weighted bend"),
     "cause": (Cause, "kind rows columns values variable span"),
     "bend": (Bend, "column share"),
+    "cells": (Cells, "row column value expected"),
     "effects": (Effects, "name labels values"),
     "members": (Members, "codes complete aliased penalties"),
 }
@@ -160,6 +163,8 @@ def encode(parts: dict[str, Any], arrays: dict[str, NDArray]) -> dict[str, Any]:
     findings, rival = dict(parts["findings"]), parts.get("rival")
     if not isinstance(findings["labels"], Index | None):
         findings["labels"] = plain_labels(findings["labels"])
+    if isinstance(found := findings.get("cells"), tuple) and not isinstance(found[1], Index | None):
+        findings["cells"] = found[0], plain_labels(found[1])
     keys = ["kind", "schema", *(MODEL if parts["kind"] == "model" else ["members", *MANY])]
     header = {key: _encode(parts[key], arrays) for key in keys}
     header["findings"] = {key: _encode(part, arrays) for key, part in findings.items()}

@@ -35,7 +35,7 @@ def set_aside(problems: Problems, job: Job, fit: Fit) -> Done:
     assert isinstance(fit.rows, MemoryRows)
     if problems.kind == "window":  # their rows overlap, and would fill the memory
         return Done(job, fit.coef, None)
-    witness = Witness(fit.rows)
+    witness = Witness(fit.given)
     if job.batched:
         fit.rows.X = None
     return Done(job, fit._replace(rival=None, model=None), witness)

@@ -9,6 +9,7 @@ lazy import matplotlib.pyplot as plt
 lazy from matplotlib.colors import LogNorm
 lazy from matplotlib.ticker import FuncFormatter
 
+from ..filter.cells import Cells
 from ..filter.rounds import Round
 from ..runtime.extras import require
 from .blame import FAULTS
@@ -138,6 +139,23 @@ def _panels(ax: Any, names: Sequence[str], width: float) -> NDArray:
     if np.size(ax) != len(names):
         raise ValueError(f"pass one axes for each of {', '.join(names)}, or choose a kind")
     return np.ravel(ax)
+
+
+def cell_map(ax: Any, cells: Cells, rows: int, names: Sequence[Any]) -> Any:
+    """The table, with a mark for each suspect cell."""
+    (ax,), d = _panels(ax, ["cells"], 6.4), len(names)
+    high = cells.value > cells.expected
+    for own, side, (colour, _) in zip((high, ~high), ("high", "low"), STYLES, strict=False):
+        # One mark stands for all that would cover it.
+        spots = cells.row[own] * MOST_POINTS // rows * d + cells.column[own]
+        shown = np.flatnonzero(own)[np.unique(spots, return_index=True)[1]]
+        label, column = f"too {side} ({own.sum():,})", cells.column[shown]
+        ax.hlines(cells.row[shown], column - 0.4, column + 0.4, colour, lw=1, label=label)
+    if d <= MOST_LABELS:
+        ax.set_xticks(range(d), list(map(str, names)), rotation=90, parse_math=False, usetex=False)
+    ax.set(xlim=(-0.5, max(d, 1) - 0.5), ylim=(rows, -1), ylabel="row", title="Suspect cells")
+    ax.legend(loc="upper left", bbox_to_anchor=(1, 1), frameon=False, fontsize="small")
+    return ax.figure
 
 
 def overview(

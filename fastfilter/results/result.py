@@ -21,7 +21,7 @@ from .evidence import Evidence, LiveEvidence
 from .law import WaldTest, wald_test
 from .models import Models
 from .noise import gaussian
-from .tables import label_list
+from .tables import label_list, to_table
 lazy from . import blame, constraints, examination, plots, screening, summary, wording
 
 PLOTS = ("residuals", "map", "rounds")
@@ -71,6 +71,11 @@ class Result(Models):
         return float(self._schema.l1)
 
     @property
+    def repaired(self) -> bool:
+        """Whether the fit has expected values in place of the wrong `cells()`."""
+        return self._schema.repaired
+
+    @property
     def effects(self) -> dict[str, dict[Any, float]]:
         """Of each absorbed factor, by level. All factors but the first have a mean of 0."""
         return {
@@ -118,6 +123,12 @@ class Result(Models):
         _, lines, values = constraints.read_constraints(terms, self._schema, len(self.coef), True)
         return wald_test(self._law, lines, lines @ self._estimates[0] - values)
 
+    def cells(self) -> Any:
+        """The suspect cells of X, with their `row`, `column`, `value` and `expected` value."""
+        found, labels = self._evidence.get("cells")
+        named = found._asdict() | {"column": np.array(self.names, object)[found.column]}
+        return to_table(named, self._schema.library, labels)
+
     def summary(self, level: float = 0.95) -> summary.Summary:
         """Coefficients with their intervals, beside least squares, and what became of the rows."""
         check_level(level)
@@ -136,6 +147,11 @@ class Result(Models):
         told += [
             f"Absorbed: `{name}`, with {len(levels):,} levels." for name, levels, _ in self._effects
         ]
+        if self.repaired:
+            told.append(
+                "Wrong cells were scattered over the rows. The fit has what their rows predict in "
+                "their place; `cells()` lists them."
+            )
         counts = summary.Counts(
             len(self.inliers), int(self.inliers.sum()), len(self.dropped), faults
         )
@@ -169,10 +185,12 @@ class Result(Models):
         return screening.screen(examiner, X, y[:, 0] - offset, weight)
 
     def plot(self, kind: str | None = None, ax: Any = None) -> Any:
-        """Draw "residuals", "map" or "rounds", or by default all three, and return the figure."""
+        """Draw "residuals", "map" and "rounds", or one of them or "cells". Return the figure."""
         if kind is not None:
-            check_choice(kind, "kind", PLOTS)
+            check_choice(kind, "kind", (*PLOTS, "cells"))
         get = self._evidence.get
+        if kind == "cells":
+            return plots.cell_map(ax, get("cells")[0], len(self.inliers), self.names)
         if isinstance(measures := self._evidence.find("measures"), str):
             found = get("scatter")
         else:
@@ -224,6 +242,7 @@ class Result(Models):
             f"aliased={self.aliased}" if self.aliased else "",
             f"flagged={n - dropped - int(self.inliers.sum())} of {n} rows",
             f"dropped={dropped} rows with missing values" if dropped else "",
+            "repaired=wrong cells were replaced; see cells()" if self.repaired else "",
             "" if self.rival is None else "rival=a second reading of the data; see summary()",
         ]
         return "Result(\n" + "".join(f"    {line},\n" for line in lines if line) + ")"
@@ -266,6 +285,8 @@ def result_of(table: Any, fit: Fit, options: Options) -> Result:
         chosen: dict[str, Any] = dict(zip(("l1", "alpha"), fit.penalties, strict=True))
         schema, options = schema._replace(**chosen), options._replace(**chosen)
         table = table._replace(schema=schema)
+    if fit.repair:
+        schema = schema._replace(repaired=True)
     flagged = ~inliers if table.complete is None else ~inliers & table.complete
     rounds = credit(fit.rounds, flagged, fit.facts["cutoff"].item(), fit.coef.shape[1])
     aliased = fit.aliased.get(0, ())

@@ -171,7 +171,8 @@ def overview(result: Any, schema: Schema, kind: str, level: float) -> Summary:
         f"Robust regression for each of {k:,} {kind}s" + f": {_title(schema)}" * (kind != "target"),
         "Status: " + ", ".join(f"{count:,} {status}" for status, count in statuses) + ".",
         f"Rows: {result.rows.sum():,}, of which {result.flagged.sum():,} were flagged."
-        + f" Fits with a rival: {result.rival.sum():,}." * bool(result.rival.any()),
+        + f" Fits with a rival: {result.rival.sum():,}." * bool(result.rival.any())
+        + f" Fits with cells replaced: {result.repaired.sum():,}." * bool(result.repaired.any()),
     )
     names = ("Intercept", *result.names)[not schema.fit_intercept :]
     estimates = np.column_stack([result.intercept, result.coef])[:, not schema.fit_intercept :]

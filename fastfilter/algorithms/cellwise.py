@@ -1,0 +1,119 @@
+"""Wrong cells in many rows: put in what each row's other cells predict, and filter the rows."""
+
+from functools import partial
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy import sparse
+
+from ..data.memory import MemoryRows, dense, row_blocks
+from ..data.options import Options
+from ..data.rows import Piece, Rows, join
+from ..data.sampling import sample_size
+from ..filter.cells import Cells, Columns, Line, join_cells
+from ..filter.speckles import HIT_SHARE
+from ..runtime.threads import serial_blas
+from .auto import CUTOFF
+from .fit import Fit, Method, Repair
+
+# A cell tells whether y follows it if it would move y by this many sd.
+TELLING = 2.0
+# y may follow the replaced cells by this many sd on average. If more, the truth is a curve.
+FOLLOWED = 0.2
+# So it is if curves in the columns explain this share of the residuals.
+BEND = 0.1
+
+
+def _line(fit: Fit) -> Line:
+    return Line(fit.coef[0], fit.intercept.item(), fit.scale.item())
+
+
+def _sample(rows: Rows, seed: int) -> tuple[NDArray, NDArray]:
+    X, y, _, _ = rows.take(rows.draw(sample_size(rows.shape[1]), seed), weights=False)
+    return X[0], y[0]
+
+
+def _bend(X: NDArray, misses: NDArray) -> float:
+    """The share of the residuals' variance that squares and cubes explain, beyond chance."""
+    Z = (X - X.mean(0)) / (X.std(0) + np.finfo(float).tiny)
+    powers = np.column_stack([np.ones(len(Z)), Z, Z**2, Z**3])
+    left = misses - powers @ np.linalg.lstsq(powers, misses)[0]
+    return 1 - left.var() / misses.var() * len(Z) / max(len(Z) - powers.shape[1], 1)
+
+
+def _are_accidents(cells: Cells, X: NDArray, y: NDArray, line: Line) -> bool:
+    """Whether y plainly ignores these cells, and is straight in the others. A curve fails that."""
+    repaired = cells.put_in(X)
+    misses = y - repaired @ line.coef - line.intercept
+    near = np.abs(misses) < CUTOFF * line.scale
+    lifts = line.coef[cells.column] * (cells.value - cells.expected)
+    telling = np.abs(lifts) > TELLING * line.scale
+    followed = np.sign(lifts) * misses[cells.row].clip(-CUTOFF * line.scale, CUTOFF * line.scale)
+    return bool(
+        len(np.unique(cells.row[telling & near[cells.row]])) > HIT_SHARE * len(y) / 2
+        and followed[telling].mean() < FOLLOWED * line.scale
+        and _bend(repaired[near], misses[near]) < BEND
+    )
+
+
+def _differ(line: Line, other: Line, X: NDArray) -> bool:
+    """By more than chance would part two sound fits of these rows."""
+    gap, size = X @ (line.coef - other.coef) + line.intercept - other.intercept, X.shape[1] + 1
+    return bool(gap @ gap > line.scale**2 * (size + 2 * np.sqrt(2 * size)))
+
+
+def _sharpened(line: Line, cells: Cells, X: NDArray, y: NDArray) -> Line:
+    """With the noise of the rows that had no cell replaced, if there are enough of them."""
+    misses = np.delete(y - X @ line.coef - line.intercept, cells.row)
+    if len(misses := misses[np.abs(misses) < CUTOFF * line.scale]) < 2 * X.shape[1]:
+        return line
+    return line._replace(scale=float(np.sqrt(np.mean(misses**2))))
+
+
+def _find(columns: Columns, line: Line, piece: Piece) -> list[Cells]:
+    rows = np.flatnonzero(piece.weight[0])
+    cells = columns.find(piece.X[0, rows], piece.net[0, rows], line)
+    return [cells._replace(row=rows[cells.row] + piece.start)]
+
+
+def _put_in(columns: Columns, line: Line, rows: MemoryRows) -> tuple[Any, NDArray, NDArray]:
+    cells = join_cells(rows.fold(partial(_find, columns, line), join))
+    if sparse.issparse(rows.X):
+        X = sparse.lil_array(rows.X, dtype=np.float64)
+        X[cells.row, cells.column] = cells.expected
+        return X.tocsr(), rows.y, rows.weight
+    X = np.empty(rows.shape)
+    for block in row_blocks(*rows.shape):
+        X[block] = dense(rows.X[block])
+    X[cells.row, cells.column] = cells.expected
+    return X, rows.y, rows.weight
+
+
+def repair(rows: Rows, options: Options, fit: Fit, method: Method) -> Fit:
+    """The fit of the repaired rows, if accidents in their cells have misled `fit`."""
+    X, y = _sample(rows, options.random_state)
+    plain = options._replace(alpha=0.0, l1=0.0)
+    with serial_blas():
+        columns = Columns.learn(X)
+        cells = columns.find(X)
+        for _ in range(2):  # by their places, and then with y
+            line = _line(method(MemoryRows(cells.put_in(X), y), plain))
+            sharp = _sharpened(line, cells, X, y)
+            cells = columns.find(X, y, sharp)
+        if not (_differ(line, _line(fit), cells.put_in(X)) and _are_accidents(cells, X, y, line)):
+            return fit
+    repaired = rows.derive(partial(_put_in, columns, sharp))
+    repaired.relative = rows.relative
+    fit, made = method(repaired, options), Repair(columns, sharp, rows)
+    return fit._replace(repair=made, rival=fit.rival and fit.rival._replace(repair=made))
+
+
+def find_cells(fit: Fit, seed: int) -> Cells:
+    """Those that the fit replaced, or else those that it would suspect."""
+    columns, line, rows = fit.repair or (
+        Columns.learn(_sample(fit.rows, seed)[0]),
+        _line(fit),
+        fit.rows,
+    )
+    return join_cells(rows.fold(partial(_find, columns, line), join))
