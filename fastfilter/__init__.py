@@ -8,6 +8,7 @@ from .results.result import Result
 lazy from . import datasets
 lazy from .adapters.sklearn import FilterCovariance, FilterRegressor, robust_scorer
 lazy from .api.estimates import robust_covariance, robust_mean
+lazy from .api.warming import precompile
 lazy from .results.group_result import GroupResult
 
 __version__ = "0.1.0"
@@ -24,6 +25,7 @@ __all__ = [
     "fit_groups",
     "fit_rolling",
     "load",
+    "precompile",
     "robust_covariance",
     "robust_mean",
     "robust_scorer",

@@ -30,8 +30,8 @@ def _line(fit: Fit) -> Line:
 
 
 def _sample(rows: Rows, seed: int) -> tuple[NDArray, NDArray]:
-    X, y, _, _ = rows.take(rows.draw(sample_size(rows.shape[1]), seed), weights=False)
-    return X[0], y[0]
+    X, y, _, _ = rows.take(numbers := rows.draw(sample_size(rows.shape[1]), seed), weights=False)
+    return X[0], (y - rows.offset_at(numbers))[0]
 
 
 def _bend(X: NDArray, misses: NDArray) -> float:
@@ -100,6 +100,7 @@ def repair(rows: Rows, options: Options, fit: Fit, method: Method) -> Fit:
         for _ in range(2):  # by their places, and then with y
             line = _line(method(MemoryRows(cells.put_in(X), y), plain))
             sharp = _sharpened(line, cells, X, y)
+            columns = columns.corrected(X, y, sharp)
             cells = columns.find(X, y, sharp)
         if not (_differ(line, _line(fit), cells.put_in(X)) and _are_accidents(cells, X, y, line)):
             return fit
@@ -111,9 +112,10 @@ def repair(rows: Rows, options: Options, fit: Fit, method: Method) -> Fit:
 
 def find_cells(fit: Fit, seed: int) -> Cells:
     """Those that the fit replaced, or else those that it would suspect."""
-    columns, line, rows = fit.repair or (
-        Columns.learn(_sample(fit.rows, seed)[0]),
-        _line(fit),
-        fit.rows,
-    )
+    if fit.repair:
+        columns, line, rows = fit.repair
+    else:
+        line, rows = _line(fit), fit.rows
+        X, y = _sample(rows, seed)
+        columns = Columns.learn(X).corrected(X, y, line)
     return join_cells(rows.fold(partial(_find, columns, line), join))

@@ -15,6 +15,11 @@ INNER, OUTER = 0.25, 0.1
 EVEN_ODDS = 0.0025
 # Real tails outlast exponential ones, so place alone gives log odds of no more than this.
 SUREST = 4.0
+# With lower log odds than this, a cell is no suspect.
+SUSPECT = -2.0
+# y corrects those odds: by one of these shifts and gains, which cost their Gaussian log odds.
+SHIFTS, GAINS = (each.ravel() for each in np.mgrid[-6:3.1:0.5, 0.1:1.7:0.15])
+SURPRISE = (SHIFTS / 2) ** 2 / 2 + (2 * (GAINS - 1)) ** 2 / 2
 # All subsets of a row's suspects are weighed. With more than this many, the whole row is wrong.
 MOST_SUSPECTS = 7
 # A residual counts as no more than this many sd, since y can be wrong too.
@@ -63,6 +68,9 @@ class Columns(NamedTuple):
     centre: NDArray
     spread: NDArray
     precision: NDArray  # of the standardised columns
+    corrections: NDArray = np.array(
+        [[0.0, 1.0]] * 2
+    )  # the shift and gain, for short and long tails
 
     @classmethod
     def learn(cls, X: NDArray) -> Self:
@@ -86,20 +94,40 @@ class Columns(NamedTuple):
             Z = columns.find(X).put_in(X)[far.sum(1) <= MOST_SUSPECTS]
         return columns
 
+    def _odds(self, X: NDArray) -> NDArray:
+        """The log odds that each cell is wrong, by its place."""
+        return np.maximum((self.even[0] - X) / self.decay[0], (X - self.even[1]) / self.decay[1])
+
+    def _is_long(self, values: NDArray, columns: NDArray) -> NDArray:
+        """1 for each value on the side of its column's longer tail, or else 0."""
+        return 1 * ((values > self.centre[columns]) == self.decay.argmax(0)[columns])
+
+    def corrected(self, X: NDArray, y: NDArray, line: Line) -> Self:
+        """With the odds that best explain y, in the rows that have one suspect."""
+        suspect = (odds := self._odds(X)) > SUSPECT
+        rows, columns = np.nonzero(suspect & (suspect.sum(1, keepdims=True) == 1))
+        honest, wrong = self._fits(X[rows], y[rows], columns[:, None], line).T
+        prior = np.minimum(SHIFTS[:, None] + GAINS[:, None] * odds[rows, columns], SUREST)
+        chances = np.logaddexp(honest, prior + wrong) - np.logaddexp(0, prior)
+        sides = np.eye(2)[self._is_long(X[rows, columns], columns)]
+        best = np.argmax(chances @ sides - SURPRISE[:, None], axis=0)
+        return self._replace(corrections=np.column_stack([SHIFTS[best], GAINS[best]]))
+
     def find(self, X: NDArray, y: NDArray | None = None, line: Line | None = None) -> Cells:
         """The cells that are more likely wrong than not. Without y, their places decide."""
-        odds = np.maximum((self.even[0] - X) / self.decay[0], (X - self.even[1]) / self.decay[1])
-        suspect = odds > (0.0 if y is None else -SUREST / 2)
+        suspect = (odds := self._odds(X)) > (0.0 if y is None else SUSPECT)
         counts, parts = np.count_nonzero(suspect, axis=1), []
         for k in range(1, MOST_SUSPECTS + 1):
-            rows = np.flatnonzero(counts == k)
+            rows, subsets = np.flatnonzero(counts == k), _subsets(k)
             size = WORK_CELLS // (k * X.shape[1] + (k << k)) + 1
             for own in (rows[start : start + size] for start in range(0, len(rows), size)):
                 columns = suspect[own].nonzero()[1].reshape(-1, k)
-                wrong = np.ones(columns.shape, bool)
+                wrong, at = np.ones(columns.shape, bool), (own[:, None], columns)
                 if y is not None and line is not None:
-                    prior = np.minimum(odds[own[:, None], columns], SUREST)
-                    wrong = self._weigh(X[own], y[own], columns, prior, line)
+                    shift, gain = np.moveaxis(self.corrections[self._is_long(X[at], columns)], 2, 0)
+                    chances = np.minimum(shift + gain * odds[at], SUREST) @ subsets
+                    chances += self._fits(X[own], y[own], columns, line)
+                    wrong = subsets.T[chances.argmax(1)] > 0
                 expected = self._expect(X[own], columns, wrong)[0][wrong]
                 cells = own[wrong.nonzero()[0]], columns[wrong]
                 parts.append(Cells(*cells, X[cells], expected))
@@ -117,16 +145,18 @@ class Columns(NamedTuple):
         mean = self.centre[columns] - spread * np.matvec(covariance, pull)
         return mean, spread**2 * covariance.diagonal(0, 1, 2)
 
-    def _weigh(
-        self, X: NDArray, y: NDArray, columns: NDArray, prior: NDArray, line: Line
-    ) -> NDArray:
-        """Which of each row's suspects make up its likeliest set of wrong cells."""
-        k, rows, slopes = columns.shape[1], np.arange(len(X))[:, None], line.coef[columns]
-        subsets = np.arange(1 << k) >> np.arange(k)[:, None] & 1
+    def _fits(self, X: NDArray, y: NDArray, columns: NDArray, line: Line) -> NDArray:
+        """The log likelihood of y, if each subset of these cells were the wrong ones. Edits X."""
+        rows, slopes = np.arange(len(X))[:, None], line.coef[columns]
+        subsets = _subsets(columns.shape[1])
         expected, variance = self._expect(X, columns, np.ones(columns.shape, bool))
         excess = slopes * (X[rows, columns] - expected)
         X[rows, columns] = expected
         residual = (y - X @ line.coef - line.intercept)[:, None] - excess @ (1 - subsets)
         noise = line.scale**2 + (slopes**2 * variance) @ subsets + np.finfo(float).tiny
-        cost = np.fmin(residual**2 / noise, WORST_RESIDUAL**2) + np.log(noise)
-        return subsets.T[np.argmax(prior @ subsets - cost / 2, axis=1)] > 0
+        return -(np.fmin(residual**2 / noise, WORST_RESIDUAL**2) + np.log(noise)) / 2
+
+
+def _subsets(k: int) -> NDArray:
+    """Shape (k, 2**k), with a 1 for each member."""
+    return np.arange(1 << k) >> np.arange(k)[:, None] & 1
