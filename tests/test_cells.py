@@ -52,6 +52,16 @@ def test_bad_rows_beside_bad_cells_are_flagged():
         assert result.inliers[:80].mean() < 0.05
 
 
+@pytest.mark.parametrize("levels", [20, 200])
+def test_they_are_repaired_beside_absorbed_effects(levels):
+    for seed in range(3):
+        (_, spoiled, y), firm = draw(seed), np.arange(1000) % levels
+        result = fit(spoiled, y + 10 * np.sin(firm), absorb=firm)
+        assert np.linalg.norm(result.coef - 1) < 0.45
+        assert np.abs(result.residuals[result.inliers]).mean() < 1.5
+        assert "`cells()` lists them" in str(result.summary())
+
+
 @pytest.mark.parametrize("curve", [np.positive, np.log, np.tanh, np.sqrt, np.sin])
 def test_honest_heavy_tails_and_dummies_are_left_alone(curve):
     for seed in range(4):

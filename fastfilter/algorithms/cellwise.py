@@ -71,13 +71,13 @@ def _sharpened(line: Line, cells: Cells, X: NDArray, y: NDArray) -> Line:
     return line._replace(scale=float(np.sqrt(np.mean(misses**2))))
 
 
-def _find(columns: Columns, line: Line, piece: Piece) -> list[Cells]:
+def _find(columns: Columns, line: Line | None, piece: Piece) -> list[Cells]:
     rows = np.flatnonzero(piece.weight[0])
     cells = columns.find(piece.X[0, rows], piece.net[0, rows], line)
     return [cells._replace(row=rows[cells.row] + piece.start)]
 
 
-def _put_in(columns: Columns, line: Line, rows: MemoryRows) -> tuple[Any, NDArray, NDArray]:
+def _put_in(columns: Columns, line: Line | None, rows: MemoryRows) -> tuple[Any, NDArray, NDArray]:
     cells = join_cells(rows.fold(partial(_find, columns, line), join))
     if sparse.issparse(rows.X):
         X = sparse.lil_array(rows.X, dtype=np.float64)
@@ -90,13 +90,23 @@ def _put_in(columns: Columns, line: Line, rows: MemoryRows) -> tuple[Any, NDArra
     return X, rows.y, rows.weight
 
 
-def repair(rows: Rows, options: Options, fit: Fit, method: Method) -> Fit:
+def _repaired(rows: Rows, columns: Columns, line: Line | None) -> Rows:
+    repaired = rows.derive(partial(_put_in, columns, line))
+    repaired.relative, repaired.factors = rows.relative, rows.factors
+    return repaired
+
+
+def repair(fit: Fit, options: Options, method: Method) -> Fit:
     """The fit of the repaired rows, if accidents in their cells have misled `fit`."""
-    X, y = _sample(rows, options.random_state)
+    X, y = _sample(rows := fit.rows, options.random_state)
     plain = options._replace(alpha=0.0, l1=0.0)
     with serial_blas():
         columns = Columns.learn(X)
         cells = columns.find(X)
+        if rows.factors:  # the effects of a misled fit hold the errors of their rows' cells
+            rows = rows.using(None)
+            rows.effects = method(_repaired(rows, columns, None), options).rows.effects
+            y = _sample(rows, options.random_state)[1]
         for _ in range(2):  # by their places, and then with y
             line = _line(method(MemoryRows(cells.put_in(X), y), plain))
             sharp = _sharpened(line, cells, X, y)
@@ -104,9 +114,7 @@ def repair(rows: Rows, options: Options, fit: Fit, method: Method) -> Fit:
             cells = columns.find(X, y, sharp)
         if not (_differ(line, _line(fit), cells.put_in(X)) and _are_accidents(cells, X, y, line)):
             return fit
-    repaired = rows.derive(partial(_put_in, columns, sharp))
-    repaired.relative = rows.relative
-    fit, made = method(repaired, options), Repair(columns, sharp, rows)
+    fit, made = method(_repaired(rows, columns, sharp), options), Repair(columns, sharp, rows)
     return fit._replace(repair=made, rival=fit.rival and fit.rival._replace(repair=made))
 
 

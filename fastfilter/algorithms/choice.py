@@ -24,9 +24,9 @@ def solve(rows: Rows, options: Options, shared: SharedGram | None = None) -> Fit
     """Raises `NotFiniteError` if a pass meets a bad cell, or the fit overflows."""
     with np.errstate(all="ignore"):
         fit = _choose(rows, options, shared)
-        if rows.is_batch or rows.factors or not fit.facts["speckled"][0]:
+        if rows.is_batch or not fit.facts["speckled"][0]:
             return fit
-        return cellwise.repair(rows, options, fit, _choose)
+        return cellwise.repair(fit, options, _choose)
 
 
 def _choose(rows: Rows, options: Options, shared: SharedGram | None = None) -> Fit:

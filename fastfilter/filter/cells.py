@@ -114,8 +114,8 @@ class Columns(NamedTuple):
         return self._replace(corrections=np.column_stack([SHIFTS[best], GAINS[best]]))
 
     def find(self, X: NDArray, y: NDArray | None = None, line: Line | None = None) -> Cells:
-        """The cells that are more likely wrong than not. Without y, their places decide."""
-        suspect = (odds := self._odds(X)) > (0.0 if y is None else SUSPECT)
+        """The cells that are more likely wrong than not. Without a line, their places decide."""
+        suspect = (odds := self._odds(X)) > (0.0 if line is None else SUSPECT)
         counts, parts = np.count_nonzero(suspect, axis=1), []
         for k in range(1, MOST_SUSPECTS + 1):
             rows, subsets = np.flatnonzero(counts == k), _subsets(k)
