@@ -30,9 +30,12 @@ def kernels(tmp_path: Path) -> Path:
     return folder
 
 
-def value_and_cache_hits(kernels: Path) -> tuple[int, ...]:
-    environment = os.environ | {"NUMBA_CACHE_DIR": ""}
-    command = [sys.executable, "-B", "-c", CALL]
+def value_and_cache_hits(kernels: Path, before: str = "") -> tuple[int, ...]:
+    environment = os.environ | {
+        "NUMBA_CACHE_DIR": "",
+        "XDG_CACHE_HOME": str(kernels.parent / "user"),
+    }
+    command = [sys.executable, "-B", "-c", before + CALL]
     return tuple(
         map(int, subprocess.check_output(command, cwd=kernels.parent, env=environment).split())
     )
@@ -51,3 +54,17 @@ def test_the_cache_survives_a_copy_with_new_time_stamps(kernels: Path, tmp_path:
     assert value_and_cache_hits(kernels) == (1, 0)
     copy = shutil.copytree(kernels, tmp_path / "image" / "kernels", copy_function=shutil.copyfile)
     assert value_and_cache_hits(copy) == (1, 1)
+
+
+@pytest.mark.parametrize("unwritable", ["__pycache__", ""], ids=["the package", "every folder"])
+def test_a_read_only_install_starts_warm(kernels: Path, unwritable: str) -> None:
+    assert value_and_cache_hits(kernels) == (1, 0)
+    # Permissions do not bind root, so refuse numba's own test of a folder.
+    refuse = f"""
+import tempfile
+def refuse(dir, allow=tempfile.TemporaryFile):
+    if {unwritable!r} in dir: raise PermissionError
+    return allow(dir=dir)
+tempfile.TemporaryFile = refuse
+"""
+    assert value_and_cache_hits(kernels, refuse) == (1, 1)

@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any
 
 import numba
-from numba.core.caching import CompileResultCacheImpl, FunctionCache
+from numba.core.caching import CompileResultCacheImpl, FunctionCache, InTreeCacheLocator
 
 _OPTIONS: dict[str, Any] = {
     # Serial kernels in a thread pool survive fork and concurrent callers; parallel=True does not.
@@ -38,10 +38,36 @@ class _NamedBySources(CompileResultCacheImpl):
         return f"{_SOURCES_DIGEST}-{super().get_filename_base(fullname, abiflags)}"
 
 
+class _Beside(InTreeCacheLocator):
+    def ensure_cache_path(self) -> None:
+        """numba would pass over a folder that it cannot write to."""
+
+
+class _NamedBeside(_NamedBySources):
+    _locator_classes = (_Beside,)
+
+
+class _InstalledCache(FunctionCache):
+    """Reads what was compiled beside the package, before that became read-only."""
+
+    _impl_class = _NamedBeside
+
+    def save_overload(self, sig: Any, data: Any) -> None:
+        pass
+
+
 class _KernelCache(FunctionCache):
     """numba watches only a kernel's own file, but compiles in callees and constants from others."""
 
     _impl_class = _NamedBySources
+
+    def __init__(self, function: Callable[..., Any], installed: _InstalledCache) -> None:
+        super().__init__(function)
+        self.installed = installed
+
+    def load_overload(self, sig: Any, target_context: Any) -> Any:
+        found = super().load_overload(sig, target_context)
+        return found or self.installed.load_overload(sig, target_context)
 
     def save_overload(self, sig: Any, data: Any) -> None:
         super().save_overload(sig, data)
@@ -55,7 +81,8 @@ def kernel(function: Callable[..., Any]) -> Callable[..., Any]:
     """Compile on the first call from Python, and cache on disk where a folder is writable."""
     dispatcher = numba.njit(**_OPTIONS)(function)
     with suppress(RuntimeError):  # numba found no writable cache folder
-        dispatcher._cache = _KernelCache(function)
+        dispatcher._cache = _InstalledCache(function)
+        dispatcher._cache = _KernelCache(function, dispatcher._cache)
     return dispatcher
 
 
