@@ -19,7 +19,7 @@ from .fit import Fit, Method, Repair
 
 # A cell tells whether y follows it if it would move y by this many sd.
 TELLING = 2.0
-# y may follow the replaced cells by this many sd on average. If more, the truth is a curve.
+# y may follow the replaced cells by this many sd, beyond chance. If more, the truth is a curve.
 FOLLOWED = 0.2
 # So it is if curves in the columns explain this share of the residuals.
 BEND = 0.1
@@ -52,7 +52,7 @@ def _are_accidents(cells: Cells, X: NDArray, y: NDArray, line: Line) -> bool:
     followed = np.sign(lifts) * misses[cells.row].clip(-CUTOFF * line.scale, CUTOFF * line.scale)
     return bool(
         len(np.unique(cells.row[telling & near[cells.row]])) > HIT_SHARE * len(y) / 2
-        and followed[telling].mean() < FOLLOWED * line.scale
+        and followed[telling].mean() < (FOLLOWED + 2 / np.sqrt(telling.sum())) * line.scale
         and _bend(repaired[near], misses[near]) < BEND
     )
 

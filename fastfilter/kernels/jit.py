@@ -44,7 +44,7 @@ class _Beside(InTreeCacheLocator):
 
 
 class _NamedBeside(_NamedBySources):
-    _locator_classes = (_Beside,)
+    _locator_classes = [_Beside]  # noqa: RUF012
 
 
 class _InstalledCache(FunctionCache):
