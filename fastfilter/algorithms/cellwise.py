@@ -11,7 +11,7 @@ from ..data.memory import MemoryRows, dense, row_blocks
 from ..data.options import Options
 from ..data.rows import Piece, Rows, join
 from ..data.sampling import sample_size
-from ..filter.cells import Cells, Columns, Line, join_cells
+from ..filter.cells import OUTER, Cells, Columns, Line, join_cells
 from ..filter.speckles import HIT_SHARE
 from ..runtime.threads import serial_blas
 from .auto import CUTOFF
@@ -21,8 +21,8 @@ from .fit import Fit, Method, Repair
 TELLING = 2.0
 # y may follow the replaced cells by this many sd, beyond chance. If more, the truth is a curve.
 FOLLOWED = 0.2
-# So it is if curves in the columns explain this share of the residuals.
-BEND = 0.1
+# So it is if the outer cells that remain have lost this share of their slopes.
+LOST = 0.25
 
 
 def _line(fit: Fit) -> Line:
@@ -34,16 +34,17 @@ def _sample(rows: Rows, seed: int) -> tuple[NDArray, NDArray]:
     return X[0], (y - rows.offset_at(numbers))[0]
 
 
-def _bend(X: NDArray, misses: NDArray) -> float:
-    """The share of the residuals' variance that squares and cubes explain, beyond chance."""
-    Z = (X - X.mean(0)) / (X.std(0) + np.finfo(float).tiny)
-    powers = np.column_stack([np.ones(len(Z)), Z, Z**2, Z**3])
-    left = misses - powers @ np.linalg.lstsq(powers, misses)[0]
-    return 1 - left.var() / misses.var() * len(Z) / max(len(Z) - powers.shape[1], 1)
+def _levels_off(X: NDArray, misses: NDArray, coef: NDArray) -> bool:
+    """Whether the outer cells that were left in place carry plainly less than their slopes."""
+    lift = (X - X.clip(*np.quantile(X, [OUTER, 1 - OUTER], axis=0))) @ coef
+    straight = np.column_stack([np.ones(len(X)), X])
+    lift -= straight @ np.linalg.lstsq(straight, lift)[0]
+    size = np.linalg.norm(lift)
+    return bool(-lift @ misses > max(LOST * size**2, size * misses.std()))
 
 
 def _are_accidents(cells: Cells, X: NDArray, y: NDArray, line: Line) -> bool:
-    """Whether y plainly ignores these cells, and is straight in the others. A curve fails that."""
+    """Whether y plainly ignores these cells, and follows the others. A curve fails that."""
     repaired = cells.put_in(X)
     misses = y - repaired @ line.coef - line.intercept
     near = np.abs(misses) < CUTOFF * line.scale
@@ -53,7 +54,7 @@ def _are_accidents(cells: Cells, X: NDArray, y: NDArray, line: Line) -> bool:
     return bool(
         len(np.unique(cells.row[telling & near[cells.row]])) > HIT_SHARE * len(y) / 2
         and followed[telling].mean() < (FOLLOWED + 2 / np.sqrt(telling.sum())) * line.scale
-        and _bend(repaired[near], misses[near]) < BEND
+        and not _levels_off(repaired[near], misses[near], line.coef)
     )
 
 

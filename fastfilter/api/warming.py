@@ -2,16 +2,16 @@
 
 import numpy as np
 
-from ..datasets import make_regression
 from .estimates import robust_covariance, robust_mean
 from .fitting import fit, fit_groups
 
 
 def precompile() -> None:
     """Fill the disk cache for every kernel, so that an image built after this starts warm."""
-    for covariates in "gaussian", "skewed":
-        data = make_regression(6000, 3, eps=0.1, covariates=covariates)
-        X, y, levels = data.X, data.y, np.arange(6000) % 20
+    rng, levels = np.random.default_rng(0), np.arange(6000) % 20
+    for X in rng.lognormal(size=(6000, 3)), rng.normal(size=(6000, 3)):
+        y = X.sum(1) + rng.normal(size=6000)
+        X[:600], y[:600] = X[:600] + 3, y[:600] - 10
         by_column = np.asfortranarray(np.tile(X, (20, 1))), np.tile(y, 20)
         for result in (
             fit(X, y),
@@ -23,8 +23,7 @@ def precompile() -> None:
         ):
             result.summary()
             result.outliers()
-    data = make_regression(2000, 3, eps=0.1)
-    for method, covariance in ("residual", None), ("yx", data.covariance):
-        fit(data.X, data.y, method=method, covariance=covariance)
-    robust_mean(data.X)
-    robust_covariance(data.X)
+    for method, covariance in ("residual", None), ("yx", np.eye(3)):
+        fit(X, y, method=method, covariance=covariance)
+    robust_mean(X)
+    robust_covariance(X)
