@@ -7,7 +7,12 @@ from pathlib import Path
 from typing import Any
 
 import numba
-from numba.core.caching import CompileResultCacheImpl, FunctionCache, InTreeCacheLocator
+from numba.core.caching import (
+    CompileResultCacheImpl,
+    FunctionCache,
+    InTreeCacheLocator,
+    UserProvidedCacheLocator,
+)
 
 _OPTIONS: dict[str, Any] = {
     # Serial kernels in a thread pool survive fork and concurrent callers; parallel=True does not.
@@ -38,19 +43,29 @@ class _NamedBySources(CompileResultCacheImpl):
         return f"{_SOURCES_DIGEST}-{super().get_filename_base(fullname, abiflags)}"
 
 
-class _Beside(InTreeCacheLocator):
+class _Unwritten:
     def ensure_cache_path(self) -> None:
         """numba would pass over a folder that it cannot write to."""
 
 
-class _NamedBeside(_NamedBySources):
-    _locator_classes = [_Beside]  # noqa: RUF012
+class _Provided(_Unwritten, UserProvidedCacheLocator): ...
+
+
+class _Beside(_Unwritten, InTreeCacheLocator): ...
+
+
+class _NamedAsInstalled(_NamedBySources):
+    _locator_classes = [_Provided, _Beside]  # noqa: RUF012
 
 
 class _InstalledCache(FunctionCache):
-    """Reads what was compiled beside the package, before that became read-only."""
+    """Reads what was compiled into numba's first choice of folder, before that became read-only."""
 
-    _impl_class = _NamedBeside
+    _impl_class = _NamedAsInstalled
+
+    def load_overload(self, sig: Any, target_context: Any) -> Any:
+        with suppress(OSError):
+            return super().load_overload(sig, target_context)
 
     def save_overload(self, sig: Any, data: Any) -> None:
         pass
