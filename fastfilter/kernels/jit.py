@@ -14,6 +14,8 @@ from numba.core.caching import (
     UserProvidedCacheLocator,
 )
 
+from .pipeline import KernelCompiler, PartCompiler
+
 _OPTIONS: dict[str, Any] = {
     # Serial kernels in a thread pool survive fork and concurrent callers; parallel=True does not.
     "nogil": True,
@@ -94,7 +96,7 @@ class _KernelCache(FunctionCache):
 
 def kernel(function: Callable[..., Any]) -> Callable[..., Any]:
     """Compile on the first call from Python, and cache on disk where a folder is writable."""
-    dispatcher = numba.njit(**_OPTIONS)(function)
+    dispatcher = numba.njit(pipeline_class=KernelCompiler, **_OPTIONS)(function)
     with suppress(RuntimeError):  # numba found no writable cache folder
         dispatcher._cache = _InstalledCache(function)
         dispatcher._cache = _KernelCache(function, dispatcher._cache)
@@ -103,7 +105,7 @@ def kernel(function: Callable[..., Any]) -> Callable[..., Any]:
 
 def subkernel(function: Callable[..., Any]) -> Callable[..., Any]:
     """A part of a kernel. It has no Python wrapper, so only compiled code may call it."""
-    return numba.extending.register_jitable(**_OPTIONS)(function)
+    return numba.extending.register_jitable(pipeline_class=PartCompiler, **_OPTIONS)(function)
 
 
 def inlined(function: Callable[..., Any]) -> Callable[..., Any]:
