@@ -8,7 +8,7 @@ from pathlib import Path
 
 import pytest
 
-from fastfilter.kernels import jit
+from fastfilter.kernels import jit, pipeline
 
 CALLEE = "from .jit import subkernel\n@subkernel\ndef inner(): return {}\n"
 CALLER = """
@@ -24,7 +24,8 @@ CALL = "from kernels.caller import outer; print(outer(), len(outer.stats.cache_h
 def kernels(tmp_path: Path) -> Path:
     folder = tmp_path / "kernels"
     folder.mkdir()
-    shutil.copy(jit.__file__, folder)
+    for module in (jit, pipeline):
+        shutil.copy(module.__file__, folder)
     (folder / "callee.py").write_text(CALLEE.format(1))
     (folder / "caller.py").write_text(CALLER)
     return folder

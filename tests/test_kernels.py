@@ -8,6 +8,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 
 from fastfilter.algorithms import auto
 from fastfilter.algorithms.regression import finish
+from fastfilter.data.layouts import in_place
 from fastfilter.data.memory import MemoryRows
 from fastfilter.filter.loop import run_filter
 from fastfilter.filter.model import PILOT_ROWS, Model
@@ -118,8 +119,10 @@ def test_loading_standardises_rows_and_blanks_those_that_are_not_finite(order):
     model, columns = model_of(X, y), np.empty((5, 30))
     expected = rows_in_units(model, X, y)
     X[4, 1], y[22], X[9, 0], expected[[4, 9, 22]] = np.nan, np.inf, 1e200, 0.0
-    compiled = numba.njit(lambda X, y, units, columns: load(X, y, units, columns))
-    assert compiled(np.asarray(X, order=order), y, model.units[0], columns) == 2
+    compiled = numba.njit(lambda X, y, units, columns: load(X, 0, 0, y, units, columns))
+    X = np.asarray(X, order=order)
+    assert not compiled(in_place(X[None]), y[:4], model.units[0], columns)
+    assert compiled(in_place(X[None]), y, model.units[0], columns)
     assert_allclose(columns[:, :23].T, expected)
 
 

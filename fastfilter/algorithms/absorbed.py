@@ -14,7 +14,8 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from ..data.memory import MemoryRows, dense
+from ..data.layouts import dense
+from ..data.memory import MemoryRows
 from ..data.options import Options
 from ..data.rows import frozen
 from ..data.sampling import sample_size

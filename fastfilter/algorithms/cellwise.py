@@ -7,7 +7,8 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy import sparse
 
-from ..data.memory import MemoryRows, dense, row_blocks
+from ..data.layouts import dense
+from ..data.memory import MemoryRows, row_blocks
 from ..data.options import Options
 from ..data.rows import Piece, Rows, join
 from ..data.sampling import sample_size

@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from ..data.dummies import LEAST_DUMMIES
 from ..data.memory import MemoryRows
 from ..data.options import Options
 from ..data.rows import Rows
@@ -13,7 +14,7 @@ from ..filter.sharing import SharedGram
 from . import wide
 from .fit import Fit, Method, restore
 from .regression import regress
-lazy from . import absorbed, cellwise, paper, penalised, weighted
+lazy from . import absorbed, cellwise, one_hot, paper, penalised, weighted
 
 
 def has_too_few(present: NDArray, d: int, options: Options) -> NDArray:
@@ -52,6 +53,8 @@ def _choose(rows: Rows, options: Options, shared: SharedGram | None = None) -> F
         method = paper.regress_paper
     elif not rows.is_batch and has_too_few(rows.present.item(), d, options):
         return wide.interpolate(rows, options)
+    elif d >= LEAST_DUMMIES and n > d and isinstance(rows, MemoryRows) and not rows.is_batch:
+        method = partial(one_hot.regress_one_hot, method=method)
     if rows.relative:
         method = partial(weighted.regress_weighted, method=method)
     if wide.is_wide(n, d) and options.alpha:

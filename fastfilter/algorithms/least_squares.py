@@ -4,6 +4,7 @@ from functools import partial
 
 import numpy as np
 from numpy.typing import NDArray
+from scipy.linalg import lapack
 
 from ..data.rows import Piece, Rows
 from ..filter.model import Model
@@ -25,27 +26,9 @@ def fit_all_rows(model: Model, source: Rows) -> None:
         model.refit_source(source)
 
 
-def _standard_rows(units: NDArray, block: Piece) -> tuple[NDArray, NDArray]:
-    """The cells of X in the rows that are in use, and those rows' weights."""
-    X, used = block.X[0], block.used[0]
-    if np.count_nonzero(used) < len(used):
-        X, used = X.compress(use := used > 0, 0), used[use]
-    rows = X - units["centre"][1:-1]
-    rows *= units["inverse_spread"][1:-1]
-    return rows, used
-
-
-def _squares_along(units: NDArray, mean: NDArray, V: NDArray, block: Piece) -> NDArray:
-    rows, used = _standard_rows(units, block)
-    along = rows @ V - mean @ V
-    return used @ (along * along)
-
-
 def _triangle(units: NDArray, block: Piece) -> NDArray:
-    (X, used), y = _standard_rows(units, block), block.y[0, block.used[0] > 0]
-    rows = np.column_stack(
-        [np.ones(len(y)), X, (y - units["centre"][-1]) * units["inverse_spread"][-1]]
-    )
+    X, y, used = (each[block.used > 0] for each in (block.X, block.y, block.used))
+    rows = (np.column_stack([np.ones(len(y)), X, y]) - units["centre"]) * units["inverse_spread"]
     return np.asarray(np.linalg.qr(rows * np.sqrt(used)[:, None], mode="r"))
 
 
@@ -68,6 +51,15 @@ def _later_columns(null: NDArray) -> tuple[int, ...]:
     return tuple(sorted(found))
 
 
+def _null_space(scatter: NDArray, floor: float) -> NDArray:
+    """An orthonormal basis, by Cholesky's method with pivots. It reads the lower triangle."""
+    L, order, rank, _ = lapack.dpstrf(scatter, floor, lower=True)
+    null = np.eye(len(L), len(L) - rank, -rank)
+    if 0 < rank < len(L):
+        null[:rank] = lapack.dtrtrs(L[:rank, :rank], -L[rank:, :rank].T, lower=True, trans=1)[0]
+    return np.linalg.qr(null[order.argsort()])[0]
+
+
 def solve_aliased(model: Model, g: int, source: Rows) -> tuple[int, ...]:
     """Make fit g exact though its Gram matrix is near singular, and return the aliased columns.
 
@@ -85,15 +77,18 @@ def solve_aliased(model: Model, g: int, source: Rows) -> tuple[int, ...]:
     scatter.flat[:: len(mean) + 1] += units["penalty"][1:-1]
     varies = scatter.diagonal() > 1e-13 * gram.diagonal()[1:]
     unit = np.sqrt(np.where(varies, scatter.diagonal(), np.inf))
-    values, vectors = np.linalg.eigh(scatter / unit / unit[:, None])
-    null = vectors[:, values <= values[-1] / ILL_CONDITIONED]
-    slopes = null / unit[:, None]
-    along = partial(_squares_along, units, mean, slopes)
+    scatter /= unit * unit[:, None]
+    null = _null_space(scatter, len(unit) / ILL_CONDITIONED)
+    # If the rows are 0 along an arbitrary mix of its vectors, they are along each.
+    form = np.zeros(len(units))
+    form[1:-1] = null @ np.cos(np.arange(null.shape[1])) / unit
+    form[0] = -mean @ form[1:-1]
     # Cells far from 0 carry rounding that is large beside their spread.
     offset = np.abs(units["centre"] * units["inverse_spread"])[1:-1] * np.sqrt(gram[0, 0]) / unit
-    tolerance = ALIASED * np.sqrt(values[-1]) + ROUNDING * offset.max()
+    tolerance = ALIASED * np.sqrt(len(unit)) + ROUNDING * offset.max()
     level = beta[0] + mean @ beta[1:]
-    if not units["penalty"][1:].any() and (source.fold(along, np.add) <= tolerance**2).all():
+    may_be_aliased = null.size and not units["penalty"][1:].any()
+    if may_be_aliased and model.squares_along(g, form, source) <= tolerance**2 * null.shape[1]:
         solution = beta[1:] * np.where(varies, unit, 0.0)
         solution -= null @ (null.T @ solution)
         facts = model.facts[g]  # whose count of the terms carries the jitter's rounding

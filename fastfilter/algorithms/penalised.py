@@ -15,7 +15,8 @@ from scipy import sparse
 from sklearn.linear_model import ElasticNet, LassoCV, RidgeCV
 from sklearn.model_selection import GridSearchCV, KFold
 
-from ..data.memory import MemoryRows, dense
+from ..data.layouts import dense
+from ..data.memory import MemoryRows
 from ..data.options import Options
 from ..filter.model import NotFiniteError
 from ..kernels.summaries import GAUSSIAN_MAD

@@ -7,7 +7,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from ..data.memory import MemoryRows, dense
+from ..data.layouts import dense
+from ..data.memory import MemoryRows
 from ..data.options import Options
 from ..data.rows import Rows
 from ..filter.model import NotFiniteError

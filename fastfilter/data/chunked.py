@@ -20,7 +20,8 @@ lazy import distributed
 from ..kernels.state import Block
 from ..runtime.progress import reporting, stage
 from ..runtime.threads import one_thread
-from .memory import MemoryRows, dense
+from .layouts import dense
+from .memory import MemoryRows
 from .rows import Combine, Piece, Rows, frozen
 from .sampling import positions
 
@@ -104,7 +105,7 @@ def _take(read: Reader, weights: bool, part: Any, last: _Visit | None, numbers: 
 
 
 @one_thread()
-def _sweep(read: Reader, job: tuple[Any, Combine], part: Any, last: _Visit | None) -> _Visit:
+def _sweep(read: Reader, job: tuple[Any, ...], part: Any, last: _Visit | None) -> _Visit:
     rows, checksum = _resume(read, part, last)
     with reporting(False):
         return _Visit(rows.used, checksum, rows.sweep(*job))
@@ -175,8 +176,8 @@ class ChunkedRows(Rows):
         X, y, weight, used = (np.hstack(each) for each in zip(*dask.compute(*taken), strict=True))
         return Block(frozen(X), frozen(y), frozen(weight), used)
 
-    def sweep(self, function: Callable[[Block], Any], combine: Combine) -> Any:
-        visit = task(_sweep, self.read, (function, combine))
+    def sweep(self, function: Callable[[Block], Any], combine: Combine, raw: bool = False) -> Any:
+        visit = task(_sweep, self.read, (function, combine, raw))
         self.visits = persist(list(map(visit, self.parts, self.visits, strict=True)))
         return _total(self.visits, combine)
 

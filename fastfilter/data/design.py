@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 from datetime import datetime
 from decimal import Decimal
 from itertools import compress
-from typing import Any
+from typing import Any, NamedTuple
 
 import narwhals as nw
 import numpy as np
@@ -174,10 +174,31 @@ def _refuse_unseen(name: str, cells: Any, rows: Any, unseen: NDArray, known: Seq
         )
 
 
+class _Plain(NamedTuple):
+    """What is used of formulaic's account, for terms that it would only have copied."""
+
+    column_names: tuple[str, ...]
+    term_indices: dict[Any, list[int]]
+    encoder_state: dict[str, Any]
+
+
+def _plain_columns(parsed: Parsed, terms: Any, values: dict[str, Any], n: int) -> list[NDArray]:
+    """One for each term, if every term is one column of finite numbers. Or else none."""
+    columns = []
+    for first, *others in (term.factors for term in terms if term.degree):
+        own = values.get(first.expr)
+        if others or type(own) is not pd.Series or own.dtype != np.float64 or len(own) != n:
+            return []
+        columns.append(own.to_numpy())
+        if first.expr in parsed.computed and not np.isfinite(columns[-1].sum()):
+            return []
+    return columns
+
+
 def materialise(
     parsed: Parsed, terms: Any, frame: Any, levels: dict[str, Any], state: dict[str, Any]
-) -> tuple[NDArray, Any]:
-    """The columns of these terms, and formulaic's account of them.
+) -> tuple[Any, Any]:
+    """The columns of these terms, perhaps as `Columns`, and formulaic's account of them.
 
     `levels` fixes those of the factors. Transforms learn into `state`, or reuse what is there.
     """
@@ -189,6 +210,12 @@ def materialise(
                 known = pd.Series(cells).dropna().unique().tolist() if listed is None else listed
                 absent = pd.Index(known).get_indexer(pd.Series(cells)) < 0
                 _refuse_unseen(parsed.restore(expr), cells, frame.index, absent, list(known))
+        if not levels.keys() & values and (
+            own := _plain_columns(parsed, terms, values, len(frame))
+        ):
+            names = tuple(term.factors[0].expr for term in terms)
+            places = {term: [j] for j, term in enumerate(terms)}
+            return frames.as_matrix(own, len(frame)), _Plain(names, places, {})
         encoders = {
             expr: (Factor.Kind.CATEGORICAL, {"categories": list(known)})
             for expr, known in levels.items()
@@ -293,7 +320,7 @@ def encode_values(
     if not known.any():
         return np.full((len(known), recipe.width if terms is parsed.terms else 1), np.nan), codes
     frame = frame if known.sum() == len(frame) else to_frame(table, known)
-    X = materialise(parsed, terms, frame, recipe.levels, state)[0]
+    X = np.asarray(materialise(parsed, terms, frame, recipe.levels, state)[0])
     for transform in state.keys() - recipe.state.keys():
         raise ValueError(f"the saved fit does not hold what {transform} learnt; fit it again")
     return X if known.all() else spread_out(X, known, np.nan), codes

@@ -55,9 +55,7 @@ def read_variables(formula: str, data: Any, weight: Any, keys: Keys, options: Op
     return Variables(parsed, recipe, columns, values, beside, facts, index)
 
 
-def learn(
-    given: Variables, frame: Any, options: Options, rows: int
-) -> tuple[Schema, NDArray, NDArray]:
+def learn(given: Variables, frame: Any, options: Options, rows: int) -> tuple[Schema, Any, NDArray]:
     """The schema, X and y of a `frame` that shows every level in a table of so many `rows`."""
     parsed, recipe = given.parsed, given.recipe
     for name in (name for name in given.values if parsed.restore(name) in recipe.text):
@@ -80,7 +78,7 @@ def learn(
         recipe=recipe._replace(width=X.shape[1], levels=design.levels_of(spec), state=state),
         **given.facts,
     )
-    return schema, X, y[:, 0]
+    return schema, X, np.asarray(y)[:, 0]
 
 
 def read_formula(formula: str, data: Any, weight: Any, keys: Keys, options: Options) -> Table:
@@ -104,6 +102,7 @@ def read_formula(formula: str, data: Any, weight: Any, keys: Keys, options: Opti
             seen[factor] = np.zeros((len(groups.labels), len(levels)), bool)
             seen[factor][groups.codes[fitted], codes[factor][fitted]] = True
         schema = schema._replace(recipe=recipe._replace(seen=seen))
+    X = frames.guarded(X, data)
     return assemble(X, np.ascontiguousarray(y), schema, beside, checked=True, index=given.index)
 
 

@@ -143,11 +143,17 @@ def _float_columns(frame: Any) -> list[NDArray] | NDArray:
     return [column.to_numpy() for _, column in frame.items()]
 
 
-def _matrix(arrays: list[NDArray] | NDArray, frame: Any) -> NDArray | Columns:
-    if len(frame) < UNCOPIED_ROWS or not len(arrays):
-        return np.array(np.reshape(arrays, (len(arrays), len(frame))).T, np.float64, order="C")
-    # While a second frame shares the columns, pandas copies them before any edit.
-    return Columns(arrays, frame.copy(deep=False) if library_of(frame) == "pandas" else None)
+def as_matrix(arrays: list[NDArray] | NDArray, n: int) -> NDArray | Columns:
+    if n < UNCOPIED_ROWS or not len(arrays):
+        return np.array(np.reshape(arrays, (len(arrays), n)).T, np.float64, order="C")
+    return Columns(arrays)
+
+
+def guarded(X: Any, frame: Any) -> Any:
+    """While a second frame shares the columns, pandas copies them before any edit."""
+    if isinstance(X, Columns) and library_of(frame) == "pandas":
+        X.owner = frame.copy(deep=False)
+    return X
 
 
 def to_matrix(
@@ -160,11 +166,12 @@ def to_matrix(
             return values.to_numpy()[:, None], (label,) if label else None
     labels = _float_labels(values)
     if labels and names in (None, labels):
-        return _matrix(_float_columns(values), values), labels
+        return guarded(as_matrix(_float_columns(values), len(values)), values), labels
     columns = columns_of(values, name)
     if list(columns) == [""]:
         return numbers(columns[""], name)[:, None], None
     if names is not None:
         columns = select(columns, names, name)
     arrays = [numbers(column, f"column {label!r} of {name}") for label, column in columns.items()]
-    return arrays[0][:, None] if len(arrays) == 1 else _matrix(arrays, values), tuple(columns)
+    X = arrays[0][:, None] if len(arrays) == 1 else as_matrix(arrays, len(values))
+    return guarded(X, values), tuple(columns)

@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 from ..kernels.state import Block
 from ..runtime.progress import counted
 from ..runtime.threads import parallel_map
+from .layouts import dense, dense_rows, for_kernel, in_place, is_thin, readable
 from .rows import Combine, Piece, Rows, frozen
 from .sampling import positions
 
@@ -20,24 +21,6 @@ BLOCK_CELLS = 1 << 19
 SHARED_CELLS = 1 << 17
 # A block has at least this many rows, so that its Gram matrix costs more than adding it up.
 BLOCK_ROWS = 2048
-
-
-def dense(X: Any) -> NDArray:
-    """Some rows as C-order float64, with no copy if they already are."""
-    return np.ascontiguousarray(X if isinstance(X, np.ndarray) else X.toarray(), dtype=np.float64)
-
-
-def readable(X: Any) -> NDArray:
-    """The same, except that a slice of float64 columns stays as it is: kernels read that too."""
-    by_column = isinstance(X, np.ndarray) and X.dtype == np.float64 and X.strides[0] == 8
-    # A whole Fortran-order matrix would be a third layout to compile for.
-    return np.asarray(X) if by_column and X.flags.aligned and not X.flags.fnc else dense(X)
-
-
-def dense_rows(X: Any, rows: NDArray) -> NDArray:
-    """A dense copy of these rows. `take` is quicker, but would first copy all of a strided X."""
-    contiguous = isinstance(X, np.ndarray) and X.flags.c_contiguous and X.flags.aligned
-    return dense(X.take(rows, axis=0) if contiguous else X[rows])
 
 
 def row_blocks(n: int, d: int) -> list[slice]:
@@ -111,16 +94,28 @@ class MemoryRows(Rows):
     def block(self, rows: slice) -> Block:
         if self.is_batch:
             return Block(frozen(self.X), self.y, self.weight, self.used)
-        X = frozen(readable(self.X[rows]))
-        weight = self.weight[rows] if self.weight.strides[0] else _ONES[: len(X)]
-        return Block(X[None], self.y[None, rows], weight[None], self.used[None, rows])
+        return self._beside(frozen(readable(self.X[rows]))[None], rows)
 
-    def _pass(self, function: Callable[[slice], Any], combine: Combine) -> Any:
-        blocks = [slice(0, None)] if self.is_batch else row_blocks(*self.shape)
+    def _beside(self, X: Any, rows: slice) -> Block:
+        y = self.y[None, rows]
+        weight = self.weight[rows] if self.weight.strides[0] else _ONES[: y.size]
+        return Block(X, y, weight[None], self.used[None, rows])
+
+    def _pass(self, function: Callable[[slice], Any], combine: Combine, width: int = 0) -> Any:
+        n, d = self.shape
+        blocks = [slice(0, None)] if self.is_batch else row_blocks(n, width or d)
         return reduce(combine, counted(parallel_map(function, blocks), len(blocks)))
 
-    def sweep(self, function: Callable[[Block], Any], combine: Combine) -> Any:
-        return self._pass(lambda rows: function(self.block(rows)), combine)
+    def sweep(self, function: Callable[[Block], Any], combine: Combine, raw: bool = False) -> Any:
+        def visit(rows: slice) -> Any:
+            if not raw:
+                return function(self.block(rows))
+            if self.is_batch:
+                return function(Block(in_place(self.X), self.y, self.weight, self.used))
+            X, _alive = for_kernel(self.X, rows)
+            return function(self._beside(X, rows))
+
+        return self._pass(visit, combine, raw and is_thin(self.X) and self.X.nnz // len(self.y) + 1)
 
     def fold(self, function: Callable[[Piece], Any], combine: Combine, start: int = 0) -> Any:
         def visit(rows: slice) -> Any:

@@ -6,7 +6,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from .labels import NO_GROUP
-from .memory import MemoryRows, dense_rows
+from .layouts import dense_rows
+from .memory import MemoryRows
 from .table import Table
 
 

@@ -8,7 +8,8 @@ from numpy.typing import NDArray
 
 from ..runtime.threads import parallel_map
 from . import records, validation
-from .memory import dense, readable, row_blocks
+from .layouts import dense, readable
+from .memory import row_blocks
 from .schema import Schema
 from .validation import FRAME_LIBRARIES, is_dask, library_of
 lazy from . import frames

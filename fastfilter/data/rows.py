@@ -84,8 +84,11 @@ class Rows(ABC):
         """
 
     @abstractmethod
-    def sweep(self, function: Callable[[Block], Any], combine: Combine) -> Any:
-        """Call `function` on every block, keep its edits to `used`, and combine its results."""
+    def sweep(self, function: Callable[[Block], Any], combine: Combine, raw: bool = False) -> Any:
+        """Call `function` on every block, keep its edits to `used`, and combine its results.
+
+        A `raw` block has X as `kernels.sweep` takes it, and not as an array.
+        """
 
     @abstractmethod
     def fold(self, function: Callable[[Piece], Any], combine: Combine) -> Any:

@@ -8,7 +8,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from .memory import dense, row_blocks
+from .layouts import dense
+from .memory import row_blocks
 
 # The search holds a few d x d matrices and a sample of about 6d rows: 4 GB at this width.
 MAX_COLUMNS = 5000
@@ -115,6 +116,8 @@ def as_matrix(X: Any, allow_missing: bool = False) -> Any:
         if X.dtype.kind == "c":
             raise TypeError("X has complex numbers; pass the real part")
         X = X.reshape(-1, 1).tocsr() if X.ndim == 1 else X.tocsr()
+        if not X.has_canonical_format:
+            (X := X.copy()).sum_duplicates()
     else:
         X = as_numbers(X, "X", allow_missing)
         X = X[:, None] if X.ndim == 1 else X

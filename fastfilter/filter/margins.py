@@ -7,7 +7,8 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.special import ndtr
 
-from ..data.memory import MemoryRows, dense_rows, row_blocks
+from ..data.layouts import dense_rows
+from ..data.memory import MemoryRows, row_blocks
 from ..data.sampling import positions
 from . import laws
 

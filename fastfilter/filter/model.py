@@ -1,16 +1,19 @@
 """Weighted least-squares fits in robust units, kept current as rows are dropped and readmitted."""
 
 import copy
+import operator
 from functools import partial
 from typing import Self
 
 import numpy as np
 from numpy.typing import NDArray
 
+from ..data.layouts import NO_CELLS, in_place
 from ..data.rows import PADDING, Rows, add, frozen
 from ..kernels import moments
 from ..kernels.columns import TILE_ROWS
 from ..kernels.fences import FENCE, Fences
+from ..kernels.sparse import Compressed, SparseTile
 from ..kernels.state import FIT, UNIT, Block, Fits, Scratch
 from ..kernels.sweep import sweep
 from ..kernels.units import WILD_MAGNITUDE, measure_units, pick_pilot
@@ -23,8 +26,8 @@ PILOT_ROWS = 256
 JUDGING_RIDGE = 0.25
 
 NO_FENCES = Fences(np.zeros((1, 0), FENCE), np.zeros((1, 0, 2, 1)))
-# What a sweep gets for X and y when the rows are already standardised.
-_LOADED, _EVERY_ROW = frozen(np.empty((0, 0, 0))), frozen(np.empty((0, 0)))
+# What a sweep gets for y when the rows are already standardised.
+_EVERY_ROW = frozen(np.empty((0, 0)))
 _ONCE, _SUMS_ONLY = (1, 0.0), (0, 0.0)
 _NONE = np.empty(0)
 _TRUSTING = np.zeros(1, FIT)
@@ -44,6 +47,17 @@ def tile(d: int) -> NDArray:
     return np.empty((1, d + 2, TILE_ROWS + PADDING))
 
 
+def _sparse_tile(X: Compressed, fits: Fits, fences: Fences) -> SparseTile:
+    (units,), (whitener,) = fits.units, fits.whitener
+    centred = np.append(np.flatnonzero(units["centre"][:-1]), len(whitener))
+    stored = np.diff(X.starts[::TILE_ROWS], append=X.starts[-1]).max()
+    room, starts = stored + TILE_ROWS * (1 + len(centred)), np.empty(TILE_ROWS + 1, np.uint32)
+    cells = np.empty(room, np.uint32), np.empty(room)
+    judges = fences.facts.size or fits.facts["limit"][0] < np.inf  # or no leverage is measured
+    transposed = whitener.T.copy() if judges else whitener
+    return SparseTile(starts, *cells, centred, transposed, np.empty(len(whitener)))
+
+
 def new_fits(units: NDArray) -> Fits:
     """Fits of no rows yet."""
     problems, q = units.shape
@@ -58,12 +72,18 @@ def new_fits(units: NDArray) -> Fits:
 def _sweep_part(fits: Fits, fences: Fences, afresh: bool, block: Block) -> tuple[NDArray, ...]:
     if afresh:
         block.used[:] = 0.0
-    (problems, _, d), facts = block.X.shape, fits.facts.copy()
+    problems, d, facts = len(fits.units), fits.units.shape[1] - 2, fits.facts.copy()
     gram, gradient = np.zeros((problems, d + 1, d + 1)), np.empty((problems, d + 1))
     dissent = np.empty((problems, 2, d + 1))
     own = Fits(fits.units, gram, fits.whitener, fits.beta, gradient, dissent, facts)
-    sweep(block, np.ones(problems, bool), own, fences, (tile(d), scratch(d)), _SUMS_ONLY)
+    tiles = (_sparse_tile(block.X, fits, fences),) if isinstance(block.X, Compressed) else tile(d)
+    sweep(block, np.ones(problems, bool), own, fences, (tiles, scratch(d)), _SUMS_ONLY)
     return gram, gradient, dissent, facts["rows"], facts["squares"], facts["invalid"]
+
+
+def _squares_part(fits: Fits, block: Block) -> float:
+    """With `used` for weights, a pass changes no row, and so sums no Gram matrix."""
+    return _sweep_part(fits, NO_FENCES, False, block._replace(weight=frozen(block.used)))[4].item()
 
 
 class Model:
@@ -101,6 +121,7 @@ class Model:
         """Fit another batch of rows, judging them first by these fits, as `readmit` does."""
         block, d = rows.take(np.arange(rows.shape[0])), rows.shape[1]
         self.gram[:], self.facts["partial"], active = 0.0, False, np.ones(len(self.facts), bool)
+        block = block._replace(X=in_place(block.X))
         sweep(block, active, self.fits, self.fences, (tile(d), self._scratch), steps)
 
     def trust_all(self) -> None:
@@ -150,7 +171,7 @@ class Model:
     def refit(self, columns: NDArray, weight: NDArray, used: NDArray, active: NDArray) -> None:
         """Refit the active problems on standardised rows that make up the whole of each."""
         stop_if_abandoned()
-        block = Block(_LOADED, _EVERY_ROW, weight, used)
+        block = Block(NO_CELLS, _EVERY_ROW, weight, used)
         sweep(block, active, self.fits, NO_FENCES, (columns, self._scratch), _ONCE)
 
     def readmit(
@@ -158,7 +179,7 @@ class Model:
     ) -> None:
         """The same on those that agree with the fit and pass its fences, until they settle."""
         stop_if_abandoned()
-        block = Block(_LOADED, _EVERY_ROW, _EVERY_ROW, used)
+        block = Block(NO_CELLS, _EVERY_ROW, _EVERY_ROW, used)
         sweep(block, active, self.fits, self.fences, (columns, self._scratch), steps)
 
     def refit_source(self, source: Rows, afresh: bool = False) -> int:
@@ -170,7 +191,7 @@ class Model:
         units, gram, whitener, beta, gradient, dissent, facts = self.fits
         rule = Fits(units.copy(), _NONE, whitener.copy(), beta.copy(), _NONE, _NONE, facts.copy())
         job = partial(_sweep_part, rule, self.fences, afresh)
-        change, gradient[:], dissent[:], rows, squares, invalid = source.sweep(job, add)
+        change, gradient[:], dissent[:], rows, squares, invalid = source.sweep(job, add, raw=True)
         if invalid.any() and not source.checked:
             raise NotFiniteError
         total = change if afresh else gram + change
@@ -180,6 +201,12 @@ class Model:
         gram[:], facts["rows"], facts["squares"] = total, rows, squares
         self._solve()
         return 1
+
+    def squares_along(self, g: int, form: NDArray, source: Rows) -> float:
+        """The weighted sum of squares of a form of problem g's standardised rows."""
+        own = slice(g, g + 1)
+        rule = Fits(self.units[own], _NONE, self.whitener[own], form[None], _NONE, _NONE, _TRUSTING)
+        return source.sweep(partial(_squares_part, rule), operator.add, raw=True)
 
     def follow_majorities(self) -> NDArray:
         """Move each rare level that has dropped most of its rows on to them. Returns who moved.

@@ -216,8 +216,9 @@ class Panel:
 
         def leaves_little(rows: NDArray, columns: NDArray | slice) -> NDArray:
             cells = self.cells[columns][:, rows]
+            if not (span := np.ptp(cells, axis=1)).any():
+                return span == 0
             left = np.abs(cells - self.effects[columns][:, self.levels_of(rows)].sum(1)).max(1)
-            span = np.ptp(cells, axis=1)
             return (span == 0) | (left <= share * span + 1e-14 * np.abs(cells).max(1))
 
         # The sample may have missed the few rows in which a column varies.

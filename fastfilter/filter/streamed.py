@@ -9,7 +9,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from ..data.memory import MemoryRows, dense_rows
+from ..data.layouts import dense_rows, in_place
+from ..data.memory import MemoryRows
 from ..data.rows import frozen
 from ..data.sampling import positions, sample_size
 from ..kernels import forms
@@ -277,9 +278,9 @@ class Streamed(Kept):
         """The top eigenvalue and eigenvector of a symmetric matrix."""
         return top_eigenpair(covariance.dot, self.rng.standard_normal(len(covariance)))
 
-    def _arguments(self, block: Block) -> tuple[NDArray, ...]:
+    def _arguments(self, block: Block) -> tuple[Any, ...]:
         d = block.X.shape[2]
-        return block.X[0], block.y[0], self.units, tile(d)[0], scratch(d).buffer
+        return in_place(block.X), block.y[0], self.units, tile(d)[0], scratch(d).buffer
 
     def _block_scores(self, block: Block, kind: int, form: NDArray) -> NDArray:
         scores = np.zeros(block.y.shape[1])

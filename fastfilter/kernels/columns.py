@@ -8,59 +8,78 @@ import math
 import numpy as np
 from numpy.typing import NDArray
 
+from .addresses import address_of, cell_at, prefetch
 from .jit import subkernel
-from .prefetch import prefetch
+from .state import Dense
 
 # Rows loaded at a time: they stay in cache between the residuals and the Gram update.
 TILE_ROWS = 256
 # Bytes between the cell being read and the one being fetched: enough to hide the wait for memory.
 AHEAD = 8192
+COLUMNS_AHEAD = 2
 
 
 @subkernel
-def copy_by_column(X: NDArray, columns: NDArray) -> None:
+def copy_rows(X: NDArray, columns: NDArray) -> None:
     """Read X in the order in which it lies in memory."""
     m, d = X.shape
-    blocked = m - m % 4 if X.strides[1] < X.strides[0] else 0
-    for i in range(0, blocked, 4):
+    for i in range(0, m - m % 4, 4):
         for j in range(d):
-            prefetch(X, 8 * (d * i + 4 * j) + AHEAD)
+            prefetch(address_of(X) + 8 * (d * i + 4 * j) + AHEAD)
             for k in range(4):
                 columns[j + 1, i + k] = X[i + k, j]
-    for j in range(d):
-        line, rest = columns[j + 1, blocked:], X[blocked:]
-        for i in range(m - blocked):
-            prefetch(X, X.strides[1] * (j + 2) + 8 * i)
-            line[i] = rest[i, j]
+    for i in range(m - m % 4, m):
+        for j in range(d):
+            columns[j + 1, i] = X[i, j]
 
 
 @subkernel
-def load(X: NDArray, y: NDArray, units: NDArray, columns: NDArray) -> int:
-    """Fill the first cells of `columns`, and count the rows that are not finite.
+def standardise(y: NDArray, units: NDArray, columns: NDArray) -> bool:
+    """Finish the first cells of `columns`, which hold x. Returns whether one is not finite.
 
-    Those, and rows with a wild cell, become 0 in every line, the first included.
+    Such rows, and those with a wild cell, become 0 in every line, the first included.
     """
-    m, d = X.shape
-    copy_by_column(X, columns)
+    m, q, excess, poison = len(y), len(units), 0.0, 0.0
     for i in range(m):
-        columns[0, i], columns[d + 1, i] = 1.0, y[i]
-    excess = 0.0
-    for j in range(1, d + 2):
+        columns[0, i], columns[q - 1, i] = 1.0, y[i]
+    for j in range(1, q):
         line, centre, inverse, size = columns[j], units[j].centre, units[j].inverse_spread, 0.0
         for i in range(m):
+            poison += 0.0 * line[i]
             line[i] = cell = (line[i] - centre) * inverse
             size += abs(cell)
         excess += size * units[j].inverse_wild
-    invalid = 0
     for i in range(0 if excess <= 1.0 else m):
-        excess = poison = 0.0
-        for j in range(1, d + 2):
+        excess = 0.0
+        for j in range(1, q):
             excess += abs(columns[j, i]) * units[j].inverse_wild
-            poison += 0.0 * (X[i, j - 1] if j <= d else y[i])
-        invalid += math.isnan(poison)
-        for j in range(0 if excess <= 1.0 else d + 2):
+        for j in range(0 if excess <= 1.0 else q):
             columns[j, i] = 0.0
-    return invalid
+    return math.isnan(poison)
+
+
+@subkernel
+def load(X: Dense, g: int, start: int, y: NDArray, units: NDArray, columns: NDArray) -> bool:
+    """Standardise problem g's rows from `start`, whose targets are y."""
+    m, d = len(y), len(X.columns)
+    if not d:
+        copy_rows(X.rows[g, start : start + m], columns)
+    for j in range(d):
+        line, address = columns[j + 1], X.columns[j] + 8 * start
+        later = X.columns[(j + COLUMNS_AHEAD) % d] + 8 * (start + (j + COLUMNS_AHEAD) // d * m)
+        for i in range(0, m, 8):
+            prefetch(later + 8 * i)
+        for i in range(m):
+            line[i] = cell_at(address, i)
+    return standardise(y, units, columns)
+
+
+@subkernel
+def mark_present(columns: NDArray, start: int, out: NDArray) -> None:
+    """1 for each row from `start`, or 0 if it is wild or padding."""
+    present = columns[0, start:]
+    for i in range(len(out)):
+        out[i] = present[i]
 
 
 @subkernel

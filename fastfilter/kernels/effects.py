@@ -9,8 +9,8 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from .addresses import address_of, prefetch
 from .jit import kernel, subkernel
-from .prefetch import prefetch
 
 # Whole levels are taken until they have this many rows, so that loops over rows are long.
 STRETCH = 512
@@ -47,9 +47,9 @@ def gather(X: NDArray, y: NDArray, order: NDArray, first: int, cells: NDArray) -
     d, last = X.shape[1], len(order) - 1
     for k in range(last + 1):
         row, later, place = np.uintp(order[k]), order[min(k + AHEAD, last)], np.uintp(first + k)
-        prefetch(X, 8 * d * later)
-        prefetch(X, 8 * d * later + 8 * d - 8)
-        prefetch(y, 8 * later)
+        prefetch(address_of(X) + 8 * d * later)
+        prefetch(address_of(X) + 8 * d * later + 8 * d - 8)
+        prefetch(address_of(y) + 8 * later)
         for j in range(d):
             cells[j, place] = X[row, j]
         cells[d, place] = y[row]

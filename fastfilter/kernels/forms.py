@@ -12,6 +12,7 @@ from .columns import TILE_ROWS, load
 from .jit import kernel
 from .moments import update_gram
 from .products import apply_form
+from .state import Dense
 
 # What `score_forms` makes of each row.
 LINEAR, QUADRATIC, LARGEST_CELL = range(3)
@@ -19,7 +20,7 @@ LINEAR, QUADRATIC, LARGEST_CELL = range(3)
 
 @kernel
 def score_forms(
-    X: NDArray,
+    X: Dense,
     y: NDArray,
     units: NDArray,
     columns: NDArray,
@@ -30,9 +31,9 @@ def score_forms(
 ) -> None:
     """form[0] . row, or row' form row for a lower triangle, or the largest cell of x in MADs."""
     q, stride = columns.shape
-    for start in range(0, len(X), TILE_ROWS):
+    for start in range(0, len(y), TILE_ROWS):
         part = slice(start, start + TILE_ROWS)
-        load(X[part], y[part], units, columns)
+        load(X, np.intp(0), start, y[part], units, columns)
         out = scores[part]
         m = len(out)
         if kind == LINEAR:
@@ -54,7 +55,7 @@ def score_forms(
 
 @kernel
 def weighted_gram(
-    X: NDArray,
+    X: Dense,
     y: NDArray,
     units: NDArray,
     columns: NDArray,
@@ -63,7 +64,7 @@ def weighted_gram(
     gram: NDArray,
 ) -> None:
     """Add the outer products of [1, x] to the lower triangle. Weights may be negative."""
-    for start in range(0, len(X), TILE_ROWS):
+    for start in range(0, len(y), TILE_ROWS):
         part = slice(start, start + TILE_ROWS)
-        load(X[part], y[part], units, columns)
+        load(X, np.intp(0), start, y[part], units, columns)
         update_gram(columns, np.intp(0), weight[part], gram, buffer)

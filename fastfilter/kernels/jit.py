@@ -1,8 +1,9 @@
 """The options that every kernel is compiled with, and the disk cache."""
 
 import hashlib
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from contextlib import suppress
+from functools import partial, wraps
 from pathlib import Path
 from typing import Any
 
@@ -28,6 +29,7 @@ _OPTIONS: dict[str, Any] = {
     # Kernels allocate nothing, and without reference counts they compile much sooner.
     "_nrt": False,
 }
+_VARIANTS: dict[tuple[Any, type], Callable[..., Any]] = {}
 
 
 def _digest_of_sources() -> str:
@@ -104,8 +106,25 @@ def kernel(function: Callable[..., Any]) -> Callable[..., Any]:
 
 
 def subkernel(function: Callable[..., Any]) -> Callable[..., Any]:
-    """A part of a kernel. It has no Python wrapper, so only compiled code may call it."""
-    return numba.extending.register_jitable(pipeline_class=PartCompiler, **_OPTIONS)(function)
+    """A part of a kernel. It is compiled only into the code that calls it."""
+
+    def choose(kinds: Iterable[Any]) -> Callable[..., Any]:
+        return next((_VARIANTS[part, k] for k in kinds if (part, k) in _VARIANTS), function)
+
+    @wraps(function)
+    def part(*arguments: Any) -> Any:
+        return choose(map(type, arguments))(*arguments)
+
+    options = _OPTIONS | {"pipeline_class": PartCompiler}
+    numba.extending.overload(part, jit_options=options, strict=False)(
+        lambda *types: choose(getattr(each, "instance_class", None) for each in types)
+    )
+    return part
+
+
+def variant(part: Callable[..., Any], kind: type) -> Callable[[Callable[..., Any]], Any]:
+    """Stand in for a subkernel wherever one of its arguments is this kind of named tuple."""
+    return partial(_VARIANTS.setdefault, (part, kind))
 
 
 def inlined(function: Callable[..., Any]) -> Callable[..., Any]:

@@ -101,7 +101,7 @@ def sum_scores(
             weight, used = block.weight[g, part], block.used[g, part]
             r, leverage = scratch.residual[:m], scratch.trust[:m]
             first, second = scratch.first[:m], scratch.second[:m]
-            load(block.X[g, part], block.y[g, part], frame.units[g], columns)
+            load(block.X, g, start, block.y[g, part], frame.units[g], columns)
             apply_form(frame.beta[g], columns, np.intp(0), -1.0, r)
             dgemm(PLAIN, PLAIN, m, p, p, 1.0, columns, stride, frame.whitener[g], p, 0.0, Z, stride)
             dgemm(PLAIN, PLAIN, m, p, p, 1.0, Z, stride, frame.readers[g], p, 0.0, U, stride)

@@ -33,7 +33,7 @@ FIT = record(
     # What a pass sums over the rows that it trusts.
     rows=float,
     squares=float,
-    invalid=float,  # rows that are not finite
+    invalid=float,  # above 0 if a cell is not finite
     # What a step finds.
     terms=float,  # the effective number of coefficients
     inflation=float,  # the largest variance inflation
@@ -58,10 +58,17 @@ OUTCOME = record(
 )
 
 
-class Block(NamedTuple):
-    """Dense float64 rows in the user's units."""
+class Dense(NamedTuple):
+    """X where it lies. It has no axis of problems if it lies by column."""
 
-    X: NDArray  # (rows, d), read-only
+    rows: NDArray  # (rows, d), read-only; or else empty
+    columns: NDArray  # the address of each, which the caller keeps alive; or else empty
+
+
+class Block(NamedTuple):
+    """float64 rows in the user's units."""
+
+    X: Any  # (rows, d), read-only; for a kernel, `Dense` or `Compressed`
     y: NDArray  # (rows,), read-only
     weight: NDArray  # (rows,), read-only: the user's, and 0 for padding
     used: NDArray  # (rows,): weight times trust; starts at 0, and a pass may rewrite it

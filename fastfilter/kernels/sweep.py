@@ -3,7 +3,7 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from .columns import TILE_ROWS, collect, load
+from .columns import TILE_ROWS, collect, load, mark_present
 from .fences import LEVERAGE, Fences, apply_fence
 from .jit import inlined, kernel, subkernel
 from .moments import JITTER, factor, take_step, update_gram
@@ -31,6 +31,16 @@ def measure_leverage(whitener: NDArray, held: int, buffer: NDArray) -> None:
 
 
 @subkernel
+def measure_suspects(
+    fit: Fits, columns: NDArray, start: int, suspect: NDArray, buffer: NDArray
+) -> int:
+    """Count them, and put their leverages and places in the last two lines of `buffer`."""
+    held = collect(columns, start, suspect, buffer)
+    measure_leverage(fit.whitener, held, buffer)
+    return held
+
+
+@subkernel
 def judge(
     fit: Fits, columns: NDArray, start: int, reach: float, used: NDArray, scratch: Scratch
 ) -> int:
@@ -46,9 +56,7 @@ def judge(
         outside = (abs(residual[i]) > limit) | ((reach < np.inf) & (used[i] <= 0.0))
         suspect[i] = 1.0 if outside & (trust[i] > 0.0) else 0.0
         count += suspect[i]
-    held = collect(columns, start, suspect, buffer) if count else 0
-    if held:
-        measure_leverage(fit.whitener, held, buffer)
+    held = measure_suspects(fit, columns, start, suspect, buffer) if count else 0
     for k in range(held):
         place, own = np.uintp(buffer[-1, k]), buffer[-2, k]
         excess = residual[place] / limit * (residual[place] / limit)
@@ -59,15 +67,21 @@ def judge(
 
 
 @subkernel
+def note_dissent(dissent: NDArray, j: int, cell: float, residual: float) -> None:
+    if abs(abs(cell) - 1.0) < 1e-9:
+        dissent[0, j] += 1.0
+        dissent[1, j] += cell * residual
+
+
+@subkernel
 def count_dissent(fit: Fits, columns: NDArray, start: int, held: int, scratch: Scratch) -> None:
     """Sum the rows that `judge` has just dropped, by each rare dummy that they have."""
     for j in range(1, len(fit.gram)):
         for k in range(held if fit.units[j].rare else 0):
             place = np.uintp(scratch.buffer[-1, k])
-            cell = columns[j, np.uintp(start) + place]
-            if abs(abs(cell) - 1.0) < 1e-9 and scratch.trust[place] == 0.0:
-                fit.dissent[0, j] += 1.0
-                fit.dissent[1, j] += cell * scratch.residual[place]
+            if scratch.trust[place] == 0.0:
+                cell = columns[j, np.uintp(start) + place]
+                note_dissent(fit.dissent, j, cell, scratch.residual[place])
 
 
 @subkernel
@@ -114,13 +128,12 @@ def pass_over(
     reach, rows = np.inf, fit.facts.rows
     clear_sums(fit)
     for start in range(0, n, TILE_ROWS):
-        m, at = min(TILE_ROWS, n - start), 0 if X.size else start
+        m, at = min(TILE_ROWS, n - start), 0 if y.size else start
         part = slice(start, start + m)
-        if X.size:
-            fit.facts.invalid += load(X[g, part], y[g, part], fit.units, columns)
-        present, used, trust = columns[0, at:], block.used[g, part], scratch.trust[:m]
-        for i in range(m):
-            trust[i] = present[i]
+        if y.size:
+            fit.facts.invalid += load(X, g, start, y[g, part], fit.units, columns)
+        used, trust = block.used[g, part], scratch.trust[:m]
+        mark_present(columns, at, trust)
         if block.weight.size:
             given = block.weight[g, part]
             for i in range(m):
@@ -148,7 +161,7 @@ def sweep(
     """Set the block's `used` to weight times trust, add that change to `gram`, and write the sums.
 
     A negative `used` marks a row that is not in use, but that `gram` already counts. X is loaded
-    into `tiles` a tile at a time. If X is empty, they already hold every row. Empty weights are 1.
+    into `tiles` a tile at a time. If y is empty, they already hold every row. Empty weights are 1.
 
     `steps` allows so many least-squares steps, each after a pass, until one moves the fit by so few
     standard errors. With none, there is one pass.
@@ -157,7 +170,7 @@ def sweep(
     for g in range(len(active)):
         fit = one_fit(fits, g)
         for _ in range(max(most, 1) if active[g] else 0):
-            pass_over(block, g, fit, fences, tiles[0 if block.X.size else g], scratch)
+            pass_over(block, g, fit, fences, tiles[0 if block.y.size else g], scratch)
             if not most:
                 break
             factor(fit)

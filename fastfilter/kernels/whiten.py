@@ -9,7 +9,7 @@ import math
 import numpy as np
 from numpy.typing import NDArray
 
-from .columns import load
+from .columns import copy_rows, standardise
 from .jit import kernel, subkernel
 from .products import apply_form
 from .state import Fits
@@ -32,7 +32,8 @@ def load_samples(
     for g in range(len(X)):
         present, near, count = columns[g, 0], kept[g], 0.0
         for _ in range(2):
-            broken, tame = load(X[g], y[g], units[g], columns[g]), 0.0
+            copy_rows(X[g], columns[g])
+            broken, tame = standardise(y[g], units[g], columns[g]), 0.0
             for i in range(sizes[g]):
                 tame += present[i]
             if 2 * tame >= sizes[g]:

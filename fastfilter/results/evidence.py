@@ -16,7 +16,8 @@ from numpy.typing import NDArray
 from ..algorithms.choice import solve
 from ..algorithms.fit import Fit, Reduced, restore
 from ..algorithms.wide import is_wide
-from ..data.memory import MemoryRows, dense
+from ..data.layouts import dense
+from ..data.memory import MemoryRows
 from ..data.options import Options
 from ..data.validation import MAX_COLUMNS
 from ..filter.model import NotFiniteError

@@ -12,7 +12,8 @@ from ..algorithms.fit import Fit
 from ..algorithms.many import Job, solve_job
 from ..algorithms.regression import fit_least_squares
 from ..algorithms.wide import is_wide
-from ..data.memory import MemoryRows, dense_rows
+from ..data.layouts import dense_rows
+from ..data.memory import MemoryRows
 from ..data.options import Options
 from ..data.problems import Problems
 from ..data.sampling import positions

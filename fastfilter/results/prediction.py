@@ -12,7 +12,8 @@ lazy from dask.dataframe.utils import make_meta
 
 from ..data import labels, records
 from ..data.labels import NO_GROUP
-from ..data.memory import dense, readable, row_blocks
+from ..data.layouts import dense, readable
+from ..data.memory import row_blocks
 from ..data.reading import in_memory, origin, read_matrix
 from ..data.schema import Schema
 from ..data.validation import check_choice, check_finite, library_of

@@ -8,6 +8,7 @@ from numpy.typing import NDArray
 
 from ..algorithms.fit import Absorbed, Basis, Fit, Reduced
 from ..algorithms.least_squares import ALIASED, triangle
+from ..data.layouts import in_place
 from ..data.memory import MemoryRows
 from ..data.options import Options
 from ..data.rows import PADDING, Piece, add
@@ -59,7 +60,7 @@ def _sum_piece(frame: Frame, lags: int | None, piece: Piece) -> tuple[tuple, lis
     sums = Sums(squares[0], squares[1], gradient, powers, np.zeros(problems, TOTALS))
     slots, room, parts = dependence.make_room(piece, lags, frame.counts)
     tiles = np.empty((3, p + 1, TILE_ROWS + PADDING))
-    sum_scores(Block(*piece[:4]), frame, sums, (slots, room), tiles, scratch(d))
+    sum_scores(Block(in_place(piece.X), *piece[1:4]), frame, sums, (slots, room), tiles, scratch(d))
     return (squares, gradient, powers, sums.totals.view(np.float64)), parts
 
 

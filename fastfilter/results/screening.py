@@ -7,7 +7,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ..data import labels, records
-from ..data.memory import BLOCK_CELLS, MemoryRows, dense_rows
+from ..data.layouts import dense_rows
+from ..data.memory import BLOCK_CELLS, MemoryRows
 from ..data.reading import in_memory, read_targets, read_vector
 from ..data.rows import Piece
 from ..data.schema import Schema, listing
