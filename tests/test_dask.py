@@ -219,8 +219,8 @@ def test_a_worker_killed_in_mid_fit_changes_nothing(client, data, tmp_path, monk
     frame = dd.read_parquet(tmp_path)
     workers, killed, sweep = client.run(os.getpid), [], ChunkedRows.sweep
 
-    def sweep_then_kill(source, *args):
-        total = sweep(source, *args)
+    def sweep_then_kill(source, *args, **keywords):
+        total = sweep(source, *args, **keywords)
         if not killed:  # a worker that holds weights which the next pass needs
             holders = client.who_has(distributed.futures_of(source.visits))
             killed.append(workers[next(iter(holders.values()))[0]])

@@ -104,8 +104,10 @@ def test_a_rival_keeps_its_labels_if_the_data_changed_after_the_summary(path):
     result = replace(fit(frame, y, eps=0), rival=fit(frame, y))
     summary = result.summary()
     y += 1
-    with pytest.warns(UserWarning, match="the rival without a summary") as caught:
+    with pytest.warns(UserWarning, match="changed in place") as caught:
         result.save(path)
+    assert "the rival without a summary" in str(caught[0].message)
+    assert "only what was used" in str(caught[1].message)
     assert caught[0].filename == __file__
     assert load(path).summary() == summary
 

@@ -22,7 +22,12 @@ ALIASED = 2e-12
 def fit_all_rows(model: Model, source: Rows) -> None:
     """Trust every row, however far out."""
     model.refit_source(source, afresh=True)
-    for _ in range(1 + (model.facts["inflation"].max() > REFINED_TWICE)):
+    model.refit_source(source)
+    refine(model, source)
+
+
+def refine(model: Model, source: Rows) -> None:
+    if model.facts["inflation"].max() > REFINED_TWICE:
         model.refit_source(source)
 
 

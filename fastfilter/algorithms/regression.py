@@ -3,6 +3,7 @@
 import numpy as np
 from numpy.typing import NDArray
 
+from ..data.memory import MemoryRows
 from ..data.options import Options
 from ..data.rows import Rows
 from ..data.sampling import sample_size
@@ -51,7 +52,22 @@ def fit_least_squares(rows: Rows, options: Options, wild_too: bool = False) -> F
     model.set_ridge(options.alpha)
     model.pin_intercept()
     least_squares.fit_all_rows(model, rows)
-    if wild_too and (model.facts["rows"] < (1 - 1e-9) * rows.total).any():
+    return _finish_whole(model, rows) if wild_too else finish(model, rows, [])
+
+
+def trust_every_row(model: Model, rows: MemoryRows) -> Fit:
+    """What `eps=0` gives, from a fit of these rows: only those that it doubted are summed."""
+    model, rows = model.copy(), rows.using(rows)
+    rows.used = rows.used.copy()
+    model.trust_all()
+    model.trust_wild_cells()
+    model.refit_source(rows)
+    least_squares.refine(model, rows)
+    return _finish_whole(model, rows)
+
+
+def _finish_whole(model: Model, rows: Rows) -> Fit:
+    if (model.facts["rows"] < (1 - 1e-9) * rows.total).any():
         raise NotFiniteError  # a row was left out, because its square would overflow
     return finish(model, rows, [])
 

@@ -1,6 +1,7 @@
 """`precompile`: small fits that between them call every kernel, on every layout that it reads."""
 
 import numpy as np
+from scipy import sparse
 
 from .estimates import robust_covariance, robust_mean
 from .fitting import fit, fit_groups
@@ -12,10 +13,8 @@ def precompile() -> None:
     for X in rng.lognormal(size=(6000, 3)), rng.normal(size=(6000, 3)):
         y = X.sum(1) + rng.normal(size=6000)
         X[:600], y[:600] = X[:600] + 3, y[:600] - 10
-        by_column = np.asfortranarray(np.tile(X, (20, 1))), np.tile(y, 20)
         for result in (
             fit(X, y),
-            fit(*by_column),
             fit(X, y, alpha=1.0, lags=2),
             fit(X, y, sample_weight=1.0 + levels, cluster=levels),
             fit(X, y, absorb=[levels, np.arange(6000) % 7], cluster=levels),
@@ -23,6 +22,7 @@ def precompile() -> None:
         ):
             result.summary()
             result.outliers()
+    fit(sparse.eye_array(20).tocsr()[levels], y)
     for method, covariance in ("residual", None), ("yx", np.eye(3)):
         fit(X, y, method=method, covariance=covariance)
     robust_mean(X)

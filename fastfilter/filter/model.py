@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 from ..data.layouts import NO_CELLS, in_place
 from ..data.rows import PADDING, Rows, add, frozen
-from ..kernels import moments
+from ..kernels import forms, moments
 from ..kernels.columns import TILE_ROWS
 from ..kernels.fences import FENCE, Fences
 from ..kernels.sparse import Compressed, SparseTile
@@ -29,7 +29,7 @@ NO_FENCES = Fences(np.zeros((1, 0), FENCE), np.zeros((1, 0, 2, 1)))
 # What a sweep gets for y when the rows are already standardised.
 _EVERY_ROW = frozen(np.empty((0, 0)))
 _ONCE, _SUMS_ONLY = (1, 0.0), (0, 0.0)
-_NONE = np.empty(0)
+_NONE, NO_FORM = np.empty(0), np.empty((0, 0))
 _TRUSTING = np.zeros(1, FIT)
 _TRUSTING["limit"] = _TRUSTING["knee"] = np.inf
 
@@ -45,6 +45,16 @@ def scratch(d: int, rows: int = TILE_ROWS) -> Scratch:
 
 def tile(d: int) -> NDArray:
     return np.empty((1, d + 2, TILE_ROWS + PADDING))
+
+
+def gram_of(
+    X: NDArray, y: NDArray, units: NDArray, weight: NDArray, form: NDArray = NO_FORM
+) -> NDArray:
+    """`weighted_gram`, for each problem of a block."""
+    problems, _, d = X.shape
+    gram, room = np.zeros((problems, d + 1, d + 1)), (tile(d)[0], scratch(d))
+    forms.weighted_gram(in_place(X), y, units, room, frozen(weight), form, gram)
+    return gram
 
 
 def _sparse_tile(X: Compressed, fits: Fits, fences: Fences) -> SparseTile:

@@ -1,7 +1,7 @@
 """The state of the paper's methods: one problem, whose scores are passes over all of its rows."""
 
+import copy
 import math
-from collections.abc import Callable
 from functools import cached_property
 from operator import add
 from typing import Any
@@ -20,7 +20,7 @@ from . import laws
 from .eigen import top_eigenpair
 from .loop import Kept, Suspicion
 from .margins import Margin, read_margins
-from .model import PILOT_ROWS, Model, NotFiniteError, scratch, tile
+from .model import NO_FORM, PILOT_ROWS, Model, NotFiniteError, gram_of, scratch, tile
 from .rounds import Round
 from .whitening import NEGLIGIBLE_VARIANCE, whitener_of
 
@@ -246,48 +246,36 @@ class Streamed(Kept):
 
     def largest_cells(self) -> NDArray:
         """How far each row's most extreme cell is from the median of its column, in MADs."""
-        return self._scores(forms.LARGEST_CELL, np.empty((0, 0)))
+        return self._scores(forms.LARGEST_CELL, NO_FORM)
 
     def moment(self, weight: NDArray) -> NDArray:
         """mean(weight [1, z] [1, z]')"""
         everywhere = np.zeros(len(self._weight))
         everywhere[self.index] = weight
-        source = MemoryRows(self.source.X, self.source.y, everywhere)
-        return self._moment(source, lambda block: block.weight[0])
+        return self._moment(everywhere, NO_FORM)
 
     def quadratic_moment(self, M: NDArray) -> NDArray:
         """`moment(quadratic(M))` in one pass."""
-        form = self._triangle(M)
+        return self._moment(self.source.used, self._triangle(M))
 
-        def weigh(block: Block) -> NDArray:
-            scores = self._block_scores(block, forms.QUADRATIC, form)
-            return frozen(np.where(block.used[0] > 0, scores, 0.0))
-
-        return self._moment(self.source, weigh)
-
-    def _moment(self, source: MemoryRows, weigh: Callable[[Block], NDArray]) -> NDArray:
+    def _moment(self, weight: NDArray, form: NDArray) -> NDArray:
         def part(block: Block) -> NDArray:
-            gram = np.zeros_like(self.model.gram[0])
-            forms.weighted_gram(*self._arguments(block), weigh(block), gram)
-            return gram
+            return gram_of(block.X, block.y, self.model.units, block.used, form)[0]
 
-        lift = self._lift()[:-1]
+        source, lift = copy.copy(self.source), self._lift()[:-1]
+        source.used = weight
         return lift.T @ _symmetric(source.sweep(part, add)) @ lift / len(self)
 
     def top_direction(self, covariance: NDArray) -> tuple[float, NDArray]:
         """The top eigenvalue and eigenvector of a symmetric matrix."""
         return top_eigenpair(covariance.dot, self.rng.standard_normal(len(covariance)))
 
-    def _arguments(self, block: Block) -> tuple[Any, ...]:
-        d = block.X.shape[2]
-        return in_place(block.X), block.y[0], self.units, tile(d)[0], scratch(d).buffer
-
-    def _block_scores(self, block: Block, kind: int, form: NDArray) -> NDArray:
-        scores = np.zeros(block.y.shape[1])
-        forms.score_forms(*self._arguments(block), kind, form, scores)
-        return scores
-
     def _scores(self, kind: int, form: NDArray, cut_too: bool = False) -> NDArray:
-        parts = self.source.sweep(lambda block: [self._block_scores(block, kind, form)], add)
-        scores = np.concatenate(parts)
+        def write(block: Block) -> None:
+            X, room = in_place(block.X), (tile(d)[0], scratch(d))
+            forms.score_forms(X, block.y[0], self.units, room, kind, form, block.used[0])
+
+        source, d = self.source.using(None), len(self.mean)
+        source.sweep(write, lambda *_: None)
+        scores = source.used
         return scores if cut_too or len(scores) == len(self) else scores[self.index]

@@ -14,7 +14,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ..algorithms.choice import solve
-from ..algorithms.fit import Fit, Reduced, restore
+from ..algorithms.fit import Basis, Fit, Reduced, restore
+from ..algorithms.regression import trust_every_row
 from ..algorithms.wide import is_wide
 from ..data.layouts import dense
 from ..data.memory import MemoryRows
@@ -57,6 +58,8 @@ NO_CELLS = "cells() needs the rows, unless it was called before this result was 
 # What stands in for the data. Text in place of a part says why it is absent.
 PARTS = ("law", "least_squares", "yardstick", "patterns", "flagged", "labels", "measures")
 LONE_PARTS = ("account", "noise", "scatter", "cells")
+# Rows in memory are checked again before each new finding, so those of a summary come together.
+EXPLANATIONS = ("yardstick", "patterns", "flagged", "labels", "account", "least_squares")
 
 
 class Witness:
@@ -97,10 +100,15 @@ def checked_law(fit: Fit, options: Options, witness: Witness | None) -> tuple[La
 
 def least_squares(fit: Fit, options: Options) -> NDArray:
     """The intercepts and slopes with every row trusted, or NaN if a cell is too large for that."""
-    basis, options = fit.basis, options._replace(eps=0, method="auto", covariance=None)
+    basis, resumes = fit.basis, not (options.by_paper or fit.repair or fit.penalties)
+    options = options._replace(eps=0, method="auto", covariance=None)
     try:
         if isinstance(basis, Reduced) and fit.coef.size:  # which spares finding its columns again
             fit = restore(solve(basis.fit.rows.using(None), options), fit.rows, *basis[1:])
+        elif (
+            resumes and fit.model and isinstance(basis, Basis) and isinstance(fit.rows, MemoryRows)
+        ):
+            fit = trust_every_row(fit.model, fit.rows)
         else:
             fit = solve(fit.given.using(None), options)
     except NotFiniteError:
@@ -153,6 +161,7 @@ class LiveEvidence(Evidence):
         self._table, self._fit, self._options = table, fit, options
         self._witness = Witness(fit.given) if isinstance(fit.rows, MemoryRows) else None
         self._finders: dict[str, Callable[[], Any]] = {}
+        self._wanted: tuple[str, ...] = ()  # all the parts, once they have been asked for at once
 
     def __reduce__(self) -> tuple[Any, ...]:
         """Starts no pass over Dask data: Dask itself pickles a result that is given to a task."""
@@ -164,6 +173,7 @@ class LiveEvidence(Evidence):
     def findings(self) -> dict[str, Any]:
         """Suspect cells cost a pass, and are the user's data: they go only if used or asked for."""
         self.parts = tuple(part for part in Evidence.parts if part != "cells" or self._fit.repair)
+        self._wanted = tuple(part for part in self.parts if part not in ("law", "cells"))
         return super().findings() | {"cells": self._found.get("cells", NO_CELLS)}
 
     def _cells(self) -> Any:
@@ -176,7 +186,6 @@ class LiveEvidence(Evidence):
         return cells, self._table.labels_at(cells.row)
 
     def _work_out(self, part: str) -> None:
-        """Rows in memory may change later, so they give all their findings at once."""
         if part == "cells":
             self._found[part] = self._cells()
             return
@@ -191,8 +200,10 @@ class LiveEvidence(Evidence):
                 )
                 return
             finders = self._examine(law)
-        for each in finders if self._witness else [part]:
-            self._found[each] = finders[each]()
+        wanted = self._wanted or (EXPLANATIONS if part in EXPLANATIONS else ("yardstick", part))
+        for each in wanted if self._witness else [part]:
+            if each not in self._found:
+                self._found[each] = finders[each]()
         self._finders = {} if self._witness else finders
 
     def _bare_labels(self) -> Any:

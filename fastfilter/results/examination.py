@@ -8,8 +8,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ..algorithms.fit import Fit
+from ..data.memory import MemoryRows, row_blocks
 from ..data.rows import Piece, Rows, join
-from ..data.sampling import sample_size
+from ..data.sampling import positions, sample_size
 from ..data.schema import Schema
 from ..kernels.units import GOLDEN
 from .bend import Bend, find_bend
@@ -19,8 +20,8 @@ from .noise import Noise, find_noise
 from .shared_values import find_shared
 from .yardstick import Measures, Yardstick, find_yardstick
 
-# A cause or a bend that is worth a line of the summary is plain in this many rows.
-SAMPLE_ROWS = 4096
+# A cause that is worth a line of the summary is plain in this many rows, and a bend in this many.
+SAMPLE_ROWS, BEND_ROWS, BEND_ROWS_PER_COLUMN = 4096, 1024, 2
 # With this many, the ends of a 95% prediction interval are within a tenth of a point.
 NOISE_ROWS = 20_000
 # Wide tables get fewer rows, so that a sample stays within 32 MB.
@@ -108,11 +109,10 @@ class Examination:
 
     @cached_property
     def _kept(self) -> Piece:
-        sample, kept = self.sample, self.sample.used > 0
-        offset = np.broadcast_to(sample.offset, kept.shape)[kept]
-        return Piece(
-            sample.X[kept], sample.y[kept], sample.weight[kept], sample.used[kept], offset=offset
-        )
+        sample = self.sample
+        kept, offset = np.flatnonzero(sample.used > 0), sample.offset
+        X, y, weight, used = (each[0].take(kept, 0) for each in sample[:4])
+        return Piece(X, y, weight, used, offset=np.take(offset, kept) if np.ndim(offset) else 0.0)
 
     @cached_property
     def _suspects(self) -> Piece:
@@ -121,7 +121,8 @@ class Examination:
     @cached_property
     def examiner(self) -> Examiner:
         examiner = Examiner(self.yardstick, self.schema, self.patterns)
-        if self.rows.is_batch or not self.count.flagged:
+        at_hand = isinstance(self.rows, MemoryRows) and len(row_blocks(*self.rows.shape)) == 1
+        if at_hand or self.rows.is_batch or not self.count.flagged:
             return examiner
         return examiner.anchored(self._suspects)
 
@@ -165,5 +166,7 @@ class Examination:
             known = "_in_order" in vars(self)
             explain = partial(_look_up, self._in_order) if known else self.examiner.explain
             causes, faults = count_causes(self.fit, stick, explain, shared)
-        bend = find_bend(kept, stick.fitted(kept.X[None])[0], scale)
+        some = positions(len(kept.y), BEND_ROWS + BEND_ROWS_PER_COLUMN * kept.X.shape[1], 0)
+        X, y, used = kept.X.take(some, 0), kept.net[some], kept.used[some]
+        bend = find_bend(Piece(X, y, used, used), stick.fitted(X[None])[0], scale)
         return Account(tuple(faults.tolist()), causes, self.count.down_weighted, bend)

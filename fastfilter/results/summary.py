@@ -1,5 +1,6 @@
 """The report of a fit, as text for a terminal and as HTML for a notebook."""
 
+import math
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -66,11 +67,13 @@ class Summary:
 
 def _one_line(text: str) -> str:
     """Line breaks and terminal escapes in a name are shown, not obeyed."""
+    if text.isprintable():
+        return text
     return "".join(char if char.isprintable() else repr(char)[1:-1] for char in text)
 
 
 def _number(value: float, style: str = ".5g") -> str:
-    return "-" if np.isnan(value) else format(value, style)
+    return "-" if math.isnan(value) else format(value, style)
 
 
 class Counts(NamedTuple):
@@ -124,7 +127,7 @@ def summarise(
     error, freedom = laws.standard_errors(law)[0], law.freedom[0]
     tidy = laws.tidy(estimate, error, freedom, level)
     with np.errstate(all="ignore"):
-        shift = np.where(error > 0, (least_squares - estimate) / error, np.nan)
+        shift = np.where(error > 0, (least_squares - estimate) / error, np.nan).round(6) + 0.0
     columns = {
         "coef": (estimate, ".5g"),
         **({"rival": (doubt.estimate, ".5g")} if doubt else {}),

@@ -10,6 +10,9 @@ lazy from scipy import special
 from ..algorithms.fit import Fit
 from ..data.rows import Piece, add
 from ..data.schema import Schema
+from ..filter.model import gram_of
+from ..kernels.forms import find_ranges
+from ..kernels.state import UNIT
 
 # Honest Gaussian rows pass the limit on distance this often: about as often as the cutoff.
 FAR_SHARE = 5e-4
@@ -85,18 +88,21 @@ class Yardstick(NamedTuple):
         return Measures(fitted, y - fitted, np.sqrt(squares.clip(0)))
 
 
-def distance_limit(dimensions: NDArray) -> NDArray:
+def distance_limit(dimensions: NDArray | int) -> NDArray:
     return np.sqrt(special.chdtri(np.maximum(dimensions, 1), FAR_SHARE))
 
 
-def _moments(centre: NDArray, spread: NDArray, diagonal: bool, piece: Piece) -> tuple:
+def _moments(units: NDArray, diagonal: bool, piece: Piece) -> tuple:
+    """The `Headcount`, then the sums of the kept rows' standardised cells and of their products."""
     kept = piece.used > 0
-    z = piece.X - centre
-    z /= spread
-    z[~kept] = 0.0
-    squares = np.einsum("gnd,gnd->gd", z, z) if diagonal else z.mT @ z
     masks = kept, piece.flagged, kept & (piece.used < FULL_TRUST * piece.weight)
-    return np.count_nonzero(masks, axis=2), np.vecmat(kept.astype(np.float64), z), squares
+    counts = np.array([each.sum(1) for each in masks])
+    if diagonal:
+        own = units[:, None, 1:-1]
+        z = np.where(kept[..., None], (piece.X - own["centre"]) * own["inverse_spread"], 0.0)
+        return counts, z.sum(1), np.einsum("gnd,gnd->gd", z, z)
+    gram = gram_of(piece.X, piece.y, units, kept.astype(np.float64))
+    return counts, gram[:, 1:, 0], gram[:, 1:, 1:]
 
 
 def _precision(correlation: NDArray, discrete: NDArray, kept: NDArray) -> NDArray:
@@ -120,24 +126,25 @@ def find_yardstick(
 ) -> tuple[Yardstick, Headcount]:
     """From the rows in use, each counted once."""
     kept, d = sample.used > 0, fit.coef.shape[1]
-    first = kept.argmax(1)[:, None, None]
-    X = np.where(kept[..., None], sample.X, np.take_along_axis(sample.X, first, 1))
-    low, high = X.min(1, keepdims=True), X.max(1, keepdims=True)
-    two_valued = ((low == X) | (high == X)).all(1)
+    ranges, two_valued = np.empty((len(kept), 2, d)), np.empty((len(kept), d), bool)
+    find_ranges(sample.X, sample.used, ranges, two_valued)
+    low, high = np.nan_to_num(ranges, posinf=0.0, neginf=0.0).swapaxes(0, 1)
     factors = [j for each in schema.variables if each.is_factor for j in each.columns]
     discrete = two_valued | np.isin(np.arange(d), factors) if factors else two_valued
-    rough = X[:, :1], np.where(high > low, high - low, 1.0)
-    (count, *others), sums, squares = fit.rows.fold(partial(_moments, *rough, diagonal), add)
+    first = sample.X[np.arange(len(kept)), kept.argmax(1)]
+    units, span = np.zeros((len(kept), d + 2), UNIT), np.where(high > low, high - low, 1.0)
+    units["centre"][:, 1:-1], units["inverse_spread"][:, 1:-1] = first, 1 / span
+    (count, *others), sums, squares = fit.rows.fold(partial(_moments, units, diagonal), add)
     mean = sums / count[:, None]
     variance = (squares if diagonal else squares.diagonal(0, 1, 2)) / count[:, None] - mean**2
     sd = np.sqrt(np.where(variance > 0, variance, 1.0))
-    centre, spread = rough[0][:, 0] + mean * rough[1][:, 0], sd * rough[1][:, 0]
-    precision = 1.0 - discrete
+    centre, spread, precision = first + mean * span, sd * span, 1.0 - discrete
     if not diagonal:
+        squares = squares + squares.mT * (1 - np.eye(d))
         covariance = squares / count[:, None, None] - mean[:, None] * mean[..., None]
         precision = _precision(covariance / sd[:, None] / sd[..., None], discrete, count)
-    levels = (np.hstack([low, high]) - centre[:, None]) / spread[:, None]
-    levels = np.where(two_valued[:, None] & (high > low), levels, np.nan)
+    levels = (ranges - centre[:, None]) / spread[:, None]
+    levels = np.where((two_valued & (high > low))[:, None], levels, np.nan)
     # An exact fit has no scale. Residuals are then in units just above the rounding of y.
     size = np.abs(sample.y).max(1, where=kept, initial=0.0)
     unit = np.where(fit.scale > 0, fit.scale, np.where(size > 0, size, 1.0) / LARGEST)
@@ -152,6 +159,6 @@ def find_yardstick(
         facts["typical"].copy(),
         np.ones(len(unit)) * np.ravel(fit.rows.unit),
     )
-    return found._replace(
-        reach=np.maximum(found.measure(X, sample.y).distance.max(1), limit)
-    ), Headcount(*(int(each.sum()) for each in (count, *others)))
+    reach = found.measure(sample.X, sample.y).distance.max(1, where=kept, initial=0.0)
+    headcount = Headcount(*(int(each.sum()) for each in (count, *others)))
+    return found._replace(reach=np.maximum(reach, limit)), headcount
