@@ -3,4 +3,4 @@
 set -euo pipefail
 cd "$(dirname "$0")/.."
 
-python -m pytest "$@"
+python -m pytest --numprocesses=auto --dist=worksteal "$@"

@@ -9,6 +9,7 @@ from pathlib import Path
 import naive
 import numpy as np
 import pytest
+from scipy import sparse
 
 import fastfilter as ff
 from fastfilter.algorithms import auto
@@ -110,6 +111,14 @@ def run_groups():
         assert "failed" not in result.status
 
 
+def run_sparse():
+    rng = np.random.default_rng(0)
+    for n in (sample_size(9) + 1, 11 * TILE_ROWS):
+        X = rng.lognormal(size=(n, 9)) * (rng.random((n, 9)) < [1, *[0.05] * 8])
+        result = ff.fit(sparse.csr_array(X), X.sum(1) + rng.standard_t(2, n))
+        assert len(result.outliers())
+
+
 def run_paper():
     for n, d in ((1, 1), (2, 1), (3, 2), (13, 1), (TILE_ROWS + 1, 3), (2001, 5)):
         problem = make_regression(n, d, eps=0.1, leverage=6.0)
@@ -127,5 +136,6 @@ if __name__ == "__main__":
     run_default()
     run_judge()
     run_groups()
+    run_sparse()
     run_paper()
     print("in bounds")

@@ -98,16 +98,25 @@ def test_a_damaged_header(path, change):
         load(path)
 
 
+def test_after_a_summary_the_data_may_change(path):
+    X, y = line()
+    result, expected, new = fit(X, y), fit(X.copy(), y.copy()), X[:3].copy()
+    result.summary()
+    X[:] = y[:] = 0.0
+    result.save(path)
+    for each in result, load(path):
+        np.testing.assert_allclose(each.residuals, expected.residuals)
+        np.testing.assert_allclose(each.predict_interval(new), expected.predict_interval(new))
+
+
 def test_a_rival_keeps_its_labels_if_the_data_changed_after_the_summary(path):
     X, y = line()
     frame = pd.DataFrame(X, [f"r{k}" for k in range(len(y))])
     result = replace(fit(frame, y, eps=0), rival=fit(frame, y))
     summary = result.summary()
     y += 1
-    with pytest.warns(UserWarning, match="changed in place") as caught:
+    with pytest.warns(UserWarning, match="the rival without a summary") as caught:
         result.save(path)
-    assert "the rival without a summary" in str(caught[0].message)
-    assert "only what was used" in str(caught[1].message)
     assert caught[0].filename == __file__
     assert load(path).summary() == summary
 

@@ -265,3 +265,17 @@ def test_dask_fits_have_causes_bends_and_rivals(tmp_path):
     for other in (result.compute(), load(tmp_path / "fit"), pickle.loads(pickle.dumps(result))):
         assert str(other.summary()) == text
     assert load(tmp_path / "fit").rival.summary() == result.rival.summary()
+
+
+@pytest.mark.parametrize("size", [30.0, 1e6, 1e13])
+@pytest.mark.parametrize("keywords", [{}, {"fit_intercept": False}, {"alpha": 5.0}])
+def test_least_squares_beside_the_fit_is_that_of_eps_0(size, keywords):
+    rng = np.random.default_rng(0)
+    X = rng.lognormal(size=(5000, 3))
+    y = X.sum(1) + rng.standard_t(3, 5000)
+    X[:50, 1], y[50:99] = size, -size
+    result = fit(X, y, **keywords)
+    weights = result.weights.copy()
+    shown = [float(line[-2]) for line in result.summary().table[-3:]]
+    np.testing.assert_allclose(shown, fit(X, y, eps=0, **keywords).coef, rtol=1e-4)
+    np.testing.assert_array_equal(result.weights, weights)

@@ -100,11 +100,14 @@ def test_ctrl_c_drops_the_queue_and_restores_the_limits():
     with serial_blas() as count:
         if count == 1 or not hasattr(signal, "pthread_kill"):
             pytest.skip("needs two threads and POSIX signals")
-    before, started, cancelled = threadpool_info(), [], threading.Event()
+    before, started, interrupted, cancelled = threadpool_info(), [], [], threading.Event()
 
     def work(item):
         started.append(item)
-        if item == 0:
+        if threading.current_thread() is threading.main_thread():  # it takes items too
+            cancelled.wait(PATIENCE)
+        if not interrupted:
+            interrupted.append(item)
             signal.pthread_kill(threading.main_thread().ident, signal.SIGINT)
         threads._worker.stop.wait(PATIENCE)
         try:

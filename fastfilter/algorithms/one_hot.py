@@ -31,8 +31,8 @@ def _may_be_outvoted(factors: tuple[NDArray, ...], residuals: NDArray, kept: NDA
     edges = np.quantile(residuals[draw_rows(kept)], np.arange(1, BINS) / BINS)
     bins = np.where(kept, edges.searchsorted(residuals), BINS)
     for codes in factors:
-        counts = np.bincount(codes * (BINS + 1) + bins, minlength=(codes.max() + 1) * (BINS + 1))
-        counts = counts.reshape(-1, BINS + 1)
+        cells, size = codes * (BINS + 1) + bins, (codes.max() + 1) * (BINS + 1)
+        counts = np.bincount(cells, minlength=size).reshape(-1, BINS + 1)
         crowd = (counts[:, :-2] + counts[:, 1:-1]).max(1) - MARGIN
         if (2 * np.maximum(crowd, counts[:, -1]) > counts.sum(1)).any():
             return True
@@ -66,6 +66,7 @@ def regress_one_hot(rows: MemoryRows, options: Options, method: Method) -> Fit:
             for cut in trusting.rounds
         ]
         rival = trusting.rival and solved(trusting.rival)
+        assert isinstance(fit.rows, MemoryRows)
         return fit._replace(
             rows=rows.using(fit.rows), facts=trusting.facts, rounds=rounds, rival=rival
         )

@@ -186,7 +186,7 @@ def _plain_columns(parsed: Parsed, terms: Any, values: dict[str, Any], n: int) -
     """One for each term, if every term is one column of finite numbers. Or else none."""
     columns = []
     for first, *others in (term.factors for term in terms if term.degree):
-        own = values.get(first.expr)
+        own: Any = values.get(first.expr)
         if others or type(own) is not pd.Series or own.dtype != np.float64 or len(own) != n:
             return []
         columns.append(own.to_numpy())

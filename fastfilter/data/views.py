@@ -53,7 +53,7 @@ class Columns:
     def addresses(self, rows: slice) -> tuple[NDArray, list[NDArray]]:
         """Of these rows of each column, and the float64 copies that some of them point into."""
         found, others = self._starts + 8 * rows.start, np.flatnonzero(self._starts == 0)
-        copies = [self.arrays[j][rows].astype(np.float64) for j in others]
+        copies = [self.arrays[j][rows].astype(np.float64) for j in others.tolist()]
         found[others] = [each.ctypes.data for each in copies]
         return found, copies
 

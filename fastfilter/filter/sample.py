@@ -7,6 +7,7 @@ from typing import Self
 import numpy as np
 from numpy.typing import NDArray
 
+from ..data.memory import MemoryRows
 from ..data.rows import frozen
 from ..kernels import cuts, directions, shape, strays, whiten
 from ..kernels.directions import DISTANCE, LINES, PROJECTED, RESIDUAL, RESIDUAL_TIMES_X, View
@@ -22,6 +23,8 @@ MAX_ROUNDS = 6
 FENCES = MAX_ROUNDS + 2
 # Tests of shape have no power on fewer rows, so such tables always go to the judge.
 LEAST_ROWS = 150
+# From this many columns, the first Gram matrix is worth a pass on every core.
+SHARED_COLUMNS = 100
 
 
 @lru_cache(maxsize=64)
@@ -69,7 +72,12 @@ class Sample(Kept):
         self.tails: list[NDArray] = []
         facts = np.zeros((problems, FENCES), FENCE)
         model.fences = Fences(facts, np.zeros((problems, FENCES, 2, q)))
-        self.refit()
+        if problems == 1 and d >= SHARED_COLUMNS:
+            rows = MemoryRows(X[0], y[0], kept[0])
+            rows.used = self.used[0]
+            model.refit_source(rows)
+        else:
+            self.refit()
 
     def copy(self) -> Self:
         """With its own fit and verdicts on the rows."""

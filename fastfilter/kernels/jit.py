@@ -115,7 +115,7 @@ def subkernel(function: Callable[..., Any]) -> Callable[..., Any]:
     def part(*arguments: Any) -> Any:
         return choose(map(type, arguments))(*arguments)
 
-    options = _OPTIONS | {"pipeline_class": PartCompiler}
+    options: Any = _OPTIONS | {"pipeline_class": PartCompiler}
     numba.extending.overload(part, jit_options=options, strict=False)(
         lambda *types: choose(getattr(each, "instance_class", None) for each in types)
     )

@@ -21,8 +21,9 @@ PINNED = 1e60
 ROUNDING = 2e-15
 # A downdate that shrinks a diagonal entry this much has cost half its digits.
 CANCELLATION = 1e-7
-# Once this share of the rows has changed, zeros for the rest cost less than picking them out.
-DENSE = 0.5
+# To pick a row out costs as much as its products would with this many columns. If most rows have
+# changed, zeros for the rest cost less.
+PICKING = 24
 # From this many columns, BLAS sums a Gram matrix sooner than `add_dots` does.
 BLAS_COLUMNS = 128
 
@@ -42,7 +43,7 @@ def update_gram(
             continue
         for i in range(m):
             root[i] = math.sqrt(sign * change[i]) if sign * change[i] > 0.0 else 0.0
-        if held < DENSE * m:
+        if held * (p + PICKING) < m * (p + PICKING // 3):
             collect(columns, start, root, buffer)
         else:
             held = m

@@ -7,7 +7,8 @@ matters will break.
 """
 
 import zlib
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -20,14 +21,16 @@ from ..algorithms.wide import is_wide
 from ..data.layouts import dense
 from ..data.memory import MemoryRows
 from ..data.options import Options
+from ..data.table import NO_ROWS
 from ..data.validation import MAX_COLUMNS
 from ..filter.model import NotFiniteError
+from ..filter.rounds import Round
 from ..runtime.progress import reporting
 from ..runtime.threads import serial_blas
 from .law import Law
 from .tables import pandas_index
 lazy from ..algorithms.cellwise import find_cells
-lazy from .examination import Examination
+lazy from .examination import Examination, noise_of
 lazy from .sandwich import find_law
 
 # The witness has a hundredth of the cells, within these bounds: about 1% of the time of a fit.
@@ -58,17 +61,19 @@ NO_CELLS = "cells() needs the rows, unless it was called before this result was 
 # What stands in for the data. Text in place of a part says why it is absent.
 PARTS = ("law", "least_squares", "yardstick", "patterns", "flagged", "labels", "measures")
 LONE_PARTS = ("account", "noise", "scatter", "cells")
-# Rows in memory are checked again before each new finding, so those of a summary come together.
-EXPLANATIONS = ("yardstick", "patterns", "flagged", "labels", "account", "least_squares")
 
 
 class Witness:
-    def __init__(self, rows: MemoryRows) -> None:
+    def __init__(self, rows: MemoryRows, rounds: Sequence[Round] | None = None) -> None:
+        """`rounds` that list the flagged rows spare a search for them."""
         (n, d), (least, most) = rows.shape, WITNESS_CELLS
         room = int(min(max(least, n * d * WITNESS_SHARE), most)) // (d or 1) + 1
         self.numbers: Any = slice(None)
         if n > room and not rows.is_batch:
-            flagged = (rows.used <= 0).nonzero()[0]
+            if rounds is None:
+                flagged = (rows.used <= 0).nonzero()[0]
+            else:
+                flagged = np.concatenate([NO_ROWS, *(cut.rows for cut in rounds)])
             spaced = np.arange(0, n, -(-n // min(SPACED_ROWS, room)))
             self.numbers = np.concatenate([flagged[:: len(flagged) // room + 1], spaced])
         self.seen = self.look(rows)
@@ -100,14 +105,13 @@ def checked_law(fit: Fit, options: Options, witness: Witness | None) -> tuple[La
 
 def least_squares(fit: Fit, options: Options) -> NDArray:
     """The intercepts and slopes with every row trusted, or NaN if a cell is too large for that."""
-    basis, resumes = fit.basis, not (options.by_paper or fit.repair or fit.penalties)
+    basis = fit.basis
+    resumes = isinstance(basis, Basis) and not (options.by_paper or fit.repair or fit.penalties)
     options = options._replace(eps=0, method="auto", covariance=None)
     try:
         if isinstance(basis, Reduced) and fit.coef.size:  # which spares finding its columns again
             fit = restore(solve(basis.fit.rows.using(None), options), fit.rows, *basis[1:])
-        elif (
-            resumes and fit.model and isinstance(basis, Basis) and isinstance(fit.rows, MemoryRows)
-        ):
+        elif resumes and fit.model and isinstance(fit.rows, MemoryRows):
             fit = trust_every_row(fit.model, fit.rows)
         else:
             fit = solve(fit.given.using(None), options)
@@ -156,12 +160,11 @@ class Evidence:
 class LiveEvidence(Evidence):
     """Findings of one fit, which are worked out from its rows when they are first needed."""
 
-    def __init__(self, table: Any, fit: Fit, options: Options) -> None:
+    def __init__(self, table: Any, fit: Fit, options: Options, rounds: Sequence[Round]) -> None:
         super().__init__({})
         self._table, self._fit, self._options = table, fit, options
-        self._witness = Witness(fit.given) if isinstance(fit.rows, MemoryRows) else None
+        self._witness = Witness(fit.given, rounds) if isinstance(fit.rows, MemoryRows) else None
         self._finders: dict[str, Callable[[], Any]] = {}
-        self._wanted: tuple[str, ...] = ()  # all the parts, once they have been asked for at once
 
     def __reduce__(self) -> tuple[Any, ...]:
         """Starts no pass over Dask data: Dask itself pickles a result that is given to a task."""
@@ -173,7 +176,6 @@ class LiveEvidence(Evidence):
     def findings(self) -> dict[str, Any]:
         """Suspect cells cost a pass, and are the user's data: they go only if used or asked for."""
         self.parts = tuple(part for part in Evidence.parts if part != "cells" or self._fit.repair)
-        self._wanted = tuple(part for part in self.parts if part not in ("law", "cells"))
         return super().findings() | {"cells": self._found.get("cells", NO_CELLS)}
 
     def _cells(self) -> Any:
@@ -200,11 +202,12 @@ class LiveEvidence(Evidence):
                 )
                 return
             finders = self._examine(law)
-        wanted = self._wanted or (EXPLANATIONS if part in EXPLANATIONS else ("yardstick", part))
-        for each in wanted if self._witness else [part]:
-            if each not in self._found:
-                self._found[each] = finders[each]()
-        self._finders = {} if self._witness else finders
+        if self._witness:  # its rows may change later, so all that needs them is found now
+            for each in [each for each in finders if each != "noise"]:
+                self._found[each] = finders.pop(each)()
+        self._finders = finders
+        if part not in self._found:
+            self._found[part] = finders[part]()
 
     def _bare_labels(self) -> Any:
         rows = self._fit.rows
@@ -222,12 +225,16 @@ class LiveEvidence(Evidence):
             "labels": lambda: self._table.labels_at(self.find("flagged").row),
             "account": seen.account,
             "least_squares": lambda: least_squares(fit, self._options),
-            "noise": lambda: (
-                NO_NOISE if isinstance(law, str) or fit.rows.factors else seen.noise(law.spare[0])
-            ),
+            "noise": partial(self._noise, law, seen.count.kept),
             "measures": lambda: self._measures(seen) if in_memory else NOT_IN_MEMORY,
             "scatter": lambda: NO_DATA if in_memory else seen.scatter(),
         }
+
+    def _noise(self, law: Law | str, kept: int) -> Any:
+        if isinstance(law, str) or self._fit.rows.factors:
+            return NO_NOISE
+        measures = self._found["measures"] if self._witness else None
+        return noise_of(self._fit, measures, min(law.spare[0] / kept, 1.0))
 
     def _measures(self, seen: Examination) -> Any:
         measures, complete = seen.measures(), self._table.complete

@@ -90,6 +90,22 @@ def explain_flagged(rows: Rows, examiner: Examiner) -> Flagged:
     return join_flagged(rows.fold(partial(_listed, examiner.explain), join))
 
 
+def _draw(rows: Rows, most: int) -> NDArray:
+    d = rows.shape[1]
+    return rows.draw(max(min(most, SAMPLE_CELLS // (d + 1)), min(sample_size(d), SAMPLE_ROWS)), 0)
+
+
+def noise_of(fit: Fit, measures: Measures | None, spare: float) -> Noise:
+    """The `measures` of all rows, if they are known, stand in for X and y."""
+    numbers = _draw(fit.rows, NOISE_ROWS)
+    if measures:
+        fitted, residual = measures.fitted[numbers], measures.residual[numbers]
+        return find_noise(fitted, residual, fit.rows.used[numbers] > 0, spare)
+    (X,), (y,), _, (used,) = fit.rows.take(numbers)
+    fitted = X @ fit.coef[0] + fit.intercept[0]
+    return find_noise(fitted, y - fitted, used > 0, spare)
+
+
 class Examination:
     """Of one fit, or of a batch as far as `flagged` and `measures`."""
 
@@ -97,15 +113,10 @@ class Examination:
         self, fit: Fit, schema: Schema, diagonal: bool, patterns: Patterns | None = None
     ) -> None:
         self.fit, self.schema, self.rows = fit, schema, fit.rows
-        self.sample = self._take(SAMPLE_ROWS)
+        numbers = _draw(self.rows, SAMPLE_ROWS)
+        self.sample = Piece(*self.rows.take(numbers), offset=self.rows.offset_at(numbers))
         self.yardstick, self.count = find_yardstick(fit, schema, self.sample, diagonal)
         self.patterns = find_patterns(self._kept.X, schema) if patterns is None else patterns
-
-    def _take(self, most: int) -> Piece:
-        d = self.rows.shape[1]
-        size = max(min(most, SAMPLE_CELLS // (d + 1)), min(sample_size(d), SAMPLE_ROWS))
-        numbers = self.rows.draw(size, 0)
-        return Piece(*self.rows.take(numbers), offset=self.rows.offset_at(numbers))
 
     @cached_property
     def _kept(self) -> Piece:
@@ -146,13 +157,6 @@ class Examination:
         sample = self.sample
         measures = Measures(*(each[0] for each in _measure(self.yardstick, sample)))
         return scatter_of(self.yardstick, measures, sample.weight[0], self.examiner.explain(sample))
-
-    def noise(self, spare: float) -> Noise:
-        X, y, _, used, *_ = (
-            self.sample if self.rows.total[0] <= SAMPLE_ROWS else self._take(NOISE_ROWS)
-        )
-        fitted = self.yardstick.fitted(X)[0]
-        return find_noise(fitted, y[0] - fitted, used[0] > 0, min(spare / self.count.kept, 1.0))
 
     def account(self) -> Account:
         """Samples show which values flagged rows share, and a pass counts them exactly."""

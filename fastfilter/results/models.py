@@ -15,7 +15,7 @@ from ..data.validation import check_level
 from ..filter.rounds import Frozen
 from ..runtime.extras import PACKAGE
 from . import law as laws
-from .evidence import CHANGED, Evidence
+from .evidence import Evidence
 from .prediction import as_rows, check_rows
 from .tables import to_table
 lazy from . import blame, constraints, saving, screening
@@ -197,6 +197,4 @@ class Models(Frozen, ABC):
         findings = self._evidence.findings()
         if isinstance(reason := findings["least_squares"], str):
             warnings.warn(f"{doing} without a summary: {reason}", skip_file_prefixes=(PACKAGE,))
-        elif any(each is CHANGED for each in findings.values()):
-            warnings.warn(f"{doing} only what was used: {CHANGED}", skip_file_prefixes=(PACKAGE,))
         return {"schema": self._schema, "findings": findings}

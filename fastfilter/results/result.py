@@ -300,7 +300,7 @@ def result_of(table: Any, fit: Fit, options: Options) -> Result:
         tuple(schema.names[j] for j in aliased) if schema.names else aliased,
         dropped,
         schema,
-        LiveEvidence(table, fit, options),
+        LiveEvidence(table, fit, options, rounds),
         fit.rival and result_of(table, fit.rival, options),
         label_effects(table.factors, fit.rows.effects) if fit.rows.effects else (),
     )

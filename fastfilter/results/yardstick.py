@@ -11,7 +11,7 @@ from ..algorithms.fit import Fit
 from ..data.rows import Piece, add
 from ..data.schema import Schema
 from ..filter.model import gram_of
-from ..kernels.forms import find_ranges
+from ..kernels.ranges import find_ranges, standardise_rows
 from ..kernels.state import UNIT
 
 # Honest Gaussian rows pass the limit on distance this often: about as often as the cutoff.
@@ -63,9 +63,9 @@ class Yardstick(NamedTuple):
         return type(self)(*(each[models] for each in self))
 
     def standard(self, X: NDArray, largest: float = LARGEST) -> NDArray:
-        z = X - self.centre[:, None]
-        z /= self.spread[:, None]
-        return z.clip(-largest, largest, out=z)
+        z = np.array(X, order="C")
+        standardise_rows(z, self.centre.copy(), 1 / self.spread, largest)
+        return z
 
     def pull(self, z: NDArray) -> NDArray:
         """Half the gradient of the squared distance."""
@@ -82,7 +82,7 @@ class Yardstick(NamedTuple):
     def measure(self, X: NDArray, y: NDArray) -> Measures:
         z, fitted = self.standard(X), self.fitted(X)
         if self.precision.ndim == 3:
-            squares = np.einsum("gnd,gnd->gn", z, self.pull(z))
+            squares = np.vecdot(z, self.pull(z))
         else:
             squares = np.matvec(np.square(z, out=z), self.precision)
         return Measures(fitted, y - fitted, np.sqrt(squares.clip(0)))

@@ -105,7 +105,10 @@ if hasattr(os, "register_at_fork"):
 
 def _run[Item, Out](stop: threading.Event, function: Callable[[Item], Out], item: Item) -> Out:
     _worker.stop = stop
-    return function(item)
+    try:
+        return function(item)
+    finally:
+        _worker.stop = None
 
 
 def stop_if_abandoned() -> None:
@@ -153,15 +156,28 @@ def parallel_map[Item, Out](
         if threads == 1:
             yield from map(function, items)
             return
-        stop, pool = threading.Event(), _pool(threads)
-        pending: deque[Future[Out]] = deque()
+        stop, pool = threading.Event(), _pool(threads - 1)
+        pending: deque[tuple[Item, Future[Out]]] = deque()
         try:
             for item in items:
-                pending.append(pool.submit(_run, stop, function, item))
+                pending.append((item, pool.submit(_run, stop, function, item)))
                 if len(pending) > ITEMS_AHEAD * threads:
-                    yield pending.popleft().result()
+                    yield _first_result(stop, function, pending)
             while pending:
-                yield pending.popleft().result()
+                yield _first_result(stop, function, pending)
         finally:
             stop.set()
-            wait([future for future in pending if not future.cancel()])
+            wait([future for _, future in pending if not future.cancel()])
+
+
+def _first_result[Item, Out](
+    stop: threading.Event, function: Callable[[Item], Out], pending: deque[tuple[Item, Future[Out]]]
+) -> Out:
+    """Until it is ready, take over items that no thread has begun: to sleep and wake is slow."""
+    for k, (item, future) in enumerate(list(pending)):
+        if pending[0][1].done():
+            break
+        if future.cancel():
+            pending[k] = item, Future()
+            pending[k][1].set_result(_run(stop, function, item))
+    return pending.popleft()[1].result()
