@@ -18,7 +18,7 @@ def test_the_best_change_is_the_least_squares_one_for_its_cell():
     z, r = 4 * rng.normal(size=(1, 50, d)), 9 * rng.normal(size=(1, 50))
     precision, no_levels = root.T @ root, np.full((1, 2, d), np.nan)
     honest = mending.Honest(slopes, precision.diagonal()[None].copy(), no_levels, np.ones((1, 2)))
-    verdicts, changes = np.empty((1, 50), mending.VERDICT), np.empty((1, 50, 1), mending.CHANGE)
+    verdicts, changes = np.empty((1, 50), mending.BLAME), np.empty((1, 50, 1), mending.CHANGE)
     mending.blame_rows(placed(z, r, precision), honest, np.arange(d), changes, verdicts)
     white, moves = np.vstack([root @ z[0].T, r]), np.vstack([root, -slopes])
     left = [np.linalg.lstsq(moves[:, [j]], white)[1] for j in range(d)]

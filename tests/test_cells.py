@@ -11,7 +11,7 @@ from scipy import sparse
 
 import fastfilter
 from fastfilter import fit, fit_groups, fit_rolling
-from fastfilter.filter.cells import Columns
+from fastfilter.filter.cells import CellLaw
 
 
 def draw(seed, law="normal", share=0.05, shape=(1000, 20)):
@@ -76,7 +76,7 @@ def test_the_expected_value_is_the_conditional_mean():
     rng = np.random.default_rng(0)
     X = rng.normal(size=(20_000, 6)) + rng.normal(size=(20_000, 1))
     row = np.array([[50.0, -50, 1, 2, 1, 2]])
-    cells = Columns.learn(X).find(row)
+    cells = CellLaw.learn(X).find(row)
     assert list(cells.column) == [0, 1]
     np.testing.assert_allclose(cells.expected, row[0, 2:].sum() / 5, atol=0.06)
 

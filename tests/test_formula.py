@@ -220,3 +220,19 @@ def test_a_row_outside_the_levels_is_refused_in_the_fit(term):
 @pytest.mark.parametrize("target", ["scale(price)", "center(log(price))"])
 def test_a_dot_leaves_out_a_transformed_target(target):
     assert fit_formula(f"{target} ~ . - zone", houses()).names == ("area", "age")
+
+
+@pytest.mark.parametrize("penalty", ["alpha", "l1"])
+def test_a_mean_has_nothing_to_penalise(penalty):
+    result = fit_formula("price ~ 1", houses(), **{penalty: "auto"})
+    assert result.alpha == result.l1 == 0
+    assert result.summary() == fit_formula("price ~ 1", houses()).summary()
+
+
+@each_library
+def test_fit_takes_the_name_of_a_column_of_weights(convert):
+    frame = houses()
+    named = fit(convert(frame[["area", "w", "age"]]), frame["price"], sample_weight="w")
+    given = fit(frame[["area", "age"]], frame["price"], sample_weight=frame["w"])
+    assert named.names == given.names
+    assert_allclose(named.conf_int(), given.conf_int())

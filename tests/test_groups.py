@@ -328,3 +328,10 @@ def test_a_frozendict_works_as_a_dict_does():
     result, expected = fit_groups(frozendict(X), y, frozendict(groups)), fit_groups(X, y, groups)
     assert list(result) == list(expected)
     assert_allclose(result.predict(frozendict(X), frozendict(groups)), expected.predict(X, groups))
+
+
+def test_a_tuple_of_column_names_serves_predict_too():
+    rng = np.random.default_rng(0)
+    data = {"x": rng.normal(size=200), "g": rng.integers(2, size=200), "h": np.arange(200) % 2}
+    result = fit_groups(data, data["x"] * data["g"] + rng.normal(size=200), ("g", "h"))
+    np.testing.assert_allclose(result.predict(data, ("g", "h")), result.fitted)

@@ -307,7 +307,7 @@ def test_failed_assumptions_point_to_the_default():
         ({"method": "huber"}, "method must be one of"),
         ({"method": "yx"}, "needs the covariance"),
         ({"covariance": np.eye(2)}, "the default needs none"),
-        ({"method": "residual", "alpha": 1.0}, "no ridge"),
+        ({"method": "residual", "alpha": 1.0}, "no penalty"),
         (
             {"method": "residual", "sample_weight": np.linspace(1, 2, 50), "weight_kind": "counts"},
             "whole numbers",

@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 
-from fastfilter import fit
+from fastfilter import fit, fit_formula, fit_rolling, robust_mean
 from fastfilter.datasets import make_regression
 
 pytestmark = pytest.mark.filterwarnings("error")
@@ -124,3 +124,19 @@ def test_dropping_missing_rows_keeps_finite_rows_whose_sum_overflows():
     y = X.sum(1)
     X[3], X[7, 0] = 1.5e308, np.nan
     assert fit(X, y, missing="drop").dropped.tolist() == [7]
+
+
+def test_requests_that_cannot_be_met_say_why():
+    import dask.array as da
+
+    data = {"y": np.arange(9.0), "x": np.arange(9.0) % 4, "g": list("abc") * 3}
+    with pytest.raises(TypeError, match="must be in memory"):
+        fit(da.ones((50, 1200)), da.ones(50), alpha=1.0)
+    with pytest.raises(ValueError, match="needs a window"):
+        fit_formula("y ~ x", data, step=2)
+    with pytest.raises(ValueError, match="window must be"):
+        fit_rolling("y ~ x", data, None)
+    with pytest.raises(ValueError, match=r"knows only 'a', 'b'$"):
+        fit_formula("y ~ C(g, levels=['a', 'b'])", data)
+    with pytest.raises(ValueError, match=r"row 0, column 1; fill it in, or leave the row out"):
+        robust_mean([[1, None], [2, 3]])

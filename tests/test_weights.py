@@ -118,3 +118,11 @@ def test_counts_are_whole_numbers_and_reach_the_estimator():
         fit(X, y, sample_weight=counts / 2, weight_kind="counts")
     with pytest.raises(ValueError, match="weight_kind must be"):
         fit(X, y, sample_weight=counts, weight_kind="survey")
+
+
+def test_weights_that_differ_by_rounding_are_equal():
+    rng = np.random.default_rng(0)
+    X, y, weight = rng.normal(size=(1000, 2)), rng.normal(size=1000), np.full(1000, 0.1 + 0.2)
+    weight[:100] = 0.3
+    given, plain = (fit(X, y, method="residual", sample_weight=each) for each in (weight, None))
+    np.testing.assert_allclose(given.coef, plain.coef)

@@ -12,7 +12,7 @@ from ..data.memory import MemoryRows, row_blocks
 from ..data.options import Options
 from ..data.rows import Piece, Rows, join
 from ..data.sampling import sample_size
-from ..filter.cells import OUTER, Cells, Columns, Line, join_cells
+from ..filter.cells import OUTER, CellLaw, Cells, Line, join_cells
 from ..filter.speckles import HIT_SHARE
 from ..runtime.threads import serial_blas
 from .auto import CUTOFF
@@ -73,13 +73,13 @@ def _sharpened(line: Line, cells: Cells, X: NDArray, y: NDArray) -> Line:
     return line._replace(scale=float(np.sqrt(np.mean(misses**2))))
 
 
-def _find(columns: Columns, line: Line | None, piece: Piece) -> list[Cells]:
+def _find(columns: CellLaw, line: Line | None, piece: Piece) -> list[Cells]:
     rows = np.flatnonzero(piece.weight[0])
     cells = columns.find(piece.X[0, rows], piece.net[0, rows], line)
     return [cells._replace(row=rows[cells.row] + piece.start)]
 
 
-def _put_in(columns: Columns, line: Line | None, rows: MemoryRows) -> tuple[Any, NDArray, NDArray]:
+def _put_in(columns: CellLaw, line: Line | None, rows: MemoryRows) -> tuple[Any, NDArray, NDArray]:
     cells = join_cells(rows.fold(partial(_find, columns, line), join))
     if sparse.issparse(rows.X):
         X = sparse.lil_array(rows.X, dtype=np.float64)
@@ -92,7 +92,7 @@ def _put_in(columns: Columns, line: Line | None, rows: MemoryRows) -> tuple[Any,
     return X, rows.y, rows.weight
 
 
-def _repaired(rows: Rows, columns: Columns, line: Line | None) -> Rows:
+def _repaired(rows: Rows, columns: CellLaw, line: Line | None) -> Rows:
     repaired = rows.derive(partial(_put_in, columns, line))
     repaired.relative, repaired.factors = rows.relative, rows.factors
     return repaired
@@ -103,7 +103,7 @@ def repair(fit: Fit, options: Options, method: Method) -> Fit:
     X, y = _sample(rows := fit.rows, options.random_state)
     plain = options._replace(alpha=0.0, l1=0.0)
     with serial_blas():
-        columns = Columns.learn(X)
+        columns = CellLaw.learn(X)
         cells = columns.find(X)
         if rows.factors:  # the effects of a misled fit hold the errors of their rows' cells
             rows = rows.using(None)
@@ -114,18 +114,22 @@ def repair(fit: Fit, options: Options, method: Method) -> Fit:
             sharp = _sharpened(line, cells, X, y)
             columns = columns.corrected(X, y, sharp)
             cells = columns.find(X, y, sharp)
-        if not (_differ(line, _line(fit), cells.put_in(X)) and _are_accidents(cells, X, y, line)):
+        if not (
+            _differ(line, _line(fit), mended := cells.put_in(X))
+            and _are_accidents(cells, X, y, line)
+        ):
             return fit
-    fit, made = method(_repaired(rows, columns, sharp), options), Repair(columns, sharp, rows)
+        made = Repair(columns, sharp, rows, columns.undecided(X, mended, y, line))
+    fit = method(_repaired(rows, columns, sharp), options)
     return fit._replace(repair=made, rival=fit.rival and fit.rival._replace(repair=made))
 
 
 def find_cells(fit: Fit, seed: int) -> Cells:
     """Those that the fit replaced, or else those that it would suspect."""
     if fit.repair:
-        columns, line, rows = fit.repair
+        columns, line, rows, _ = fit.repair
     else:
         line, rows = _line(fit), fit.rows
         X, y = _sample(rows, seed)
-        columns = Columns.learn(X).corrected(X, y, line)
+        columns = CellLaw.learn(X).corrected(X, y, line)
     return join_cells(rows.fold(partial(_find, columns, line), join))

@@ -58,7 +58,8 @@ def _choose(rows: Rows, options: Options, shared: SharedGram | None = None) -> F
     if rows.relative:
         method = partial(weighted.regress_weighted, method=method)
     if wide.is_wide(n, d) and options.alpha:
-        assert isinstance(rows, MemoryRows)
+        if not isinstance(rows, MemoryRows):
+            raise TypeError(f"{d:,} columns of only {n:,} rows must be in memory; call .compute()")
         return wide.regress_in_row_space(rows, options, method)
     return method(rows, options)
 

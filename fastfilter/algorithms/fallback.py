@@ -26,10 +26,10 @@ SURPLUS_MARGIN = 1.25
 # A given variance is wrong if a column has this many times more: heavy tails reach 2 by chance.
 WRONG_VARIANCE = 4.0
 
-type Method = Callable[[Streamed], None]
+type Filter = Callable[[Streamed], None]
 
 
-def run_gaussian(kept: Streamed, method: Method, also: Sequence[Proposal[Streamed]] = ()) -> None:
+def run_gaussian(kept: Streamed, method: Filter, also: Sequence[Proposal[Streamed]] = ()) -> None:
     """Run a Gaussian `method` as far as the columns allow. `also` are tests that suit any X."""
     method(kept)
     if _fails_at_any_eps(kept, method) if kept.trouble else _cut_honest_rows(kept):
@@ -44,7 +44,7 @@ def finish(kept: Streamed) -> None:
         warn_of(kept)
 
 
-def _fails_at_any_eps(kept: Streamed, method: Method) -> bool:
+def _fails_at_any_eps(kept: Streamed, method: Filter) -> bool:
     """Let a filter that ran out of room go on, and then put it back. It may only need more eps."""
     budget, trouble, sound = kept.budget, kept.trouble, len(kept.rounds)
     kept.budget, kept.trouble = kept.source.shape[0] // 2, ""
@@ -77,7 +77,7 @@ def _narrowed(kept: Streamed, margin: Margin, allowed: float) -> bool:
     return margin.exceeds(allowed) and gaussian_misfit(left) > chance_misfit(len(left))
 
 
-def _fall_back(kept: Streamed, method: Method, also: Sequence[Proposal[Streamed]]) -> None:
+def _fall_back(kept: Streamed, method: Filter, also: Sequence[Proposal[Streamed]]) -> None:
     plain = any(margin.exceeds(margin.doubt) for margin in kept.margins)
     unexplained = "" if plain else kept.trouble
     kept.take_back(0)

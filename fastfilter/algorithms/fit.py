@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from ..data.options import Options
 from ..data.rows import Rows
-from ..filter.cells import Columns, Line
+from ..filter.cells import CellLaw, Line
 from ..filter.model import Model
 from ..filter.rounds import Round
 from ..kernels.state import OUTCOME
@@ -45,9 +45,10 @@ class Absorbed(NamedTuple):
 class Repair(NamedTuple):
     """What found the wrong cells of some rows."""
 
-    columns: Columns
+    columns: CellLaw
     line: Line
     rows: Rows
+    undecided: NDArray  # the share of the information on each slope that it could not recover
 
 
 class Fit(NamedTuple):

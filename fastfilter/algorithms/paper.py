@@ -23,7 +23,7 @@ def regress_paper(rows: MemoryRows, options: Options) -> Fit:
     (n, d), method, covariance = rows.shape, options.method, options.covariance
     whitener = None if covariance is None else known_whitener(covariance, d)
     eps = DEFAULT_EPS if options.eps is None else options.eps
-    copies = np.repeat(np.arange(n), rows.weight.astype(np.intp))
+    copies = np.repeat(np.arange(n), np.rint(rows.weight).astype(np.intp))
     X, y = (rows.X, rows.y) if (rows.weight == 1).all() else (rows.X[copies], rows.y[copies])
 
     kept = Streamed(X, y, eps, whitener, options.random_state)
@@ -49,8 +49,6 @@ def check_request(rows: MemoryRows, options: Options) -> None:
     method, covariance = options.method, options.covariance
     if method == "yx" and covariance is None:
         raise ValueError("method='yx' needs the covariance of X; method='residual' can estimate it")
-    if options.alpha:
-        raise ValueError(f"method={method!r} has no ridge penalty; for alpha, use method='auto'")
     if method == "yx" and rows.relative:
         raise ValueError("method='yx' takes sample_weight only with weight_kind='counts'")
     if rows.total > LARGEST_MEAN_COUNT * rows.present:

@@ -78,7 +78,7 @@ class _Cells:
         (X, y, own), l1 = self.kept(weight), self.largest_l1(weight)
         net = self.net(l1, 0.0, own.sum(), warm_start=True, tol=1e-2)
         spread = np.sqrt(np.mean(X.power(2).sum(0) / len(y) if sparse.issparse(X) else X.var(0)))
-        while l1 > LEAST * net.alpha or net.alpha == l1:
+        while l1 > LEAST * net.alpha:
             l1, largest = l1 * RATIO**3, net.alpha
             net.set_params(alpha=l1).fit(X, y, own).set_params(alpha=largest)
             chance = spread * np.std(y - net.predict(X)) * np.sqrt(np.log(X.shape[1]) / len(y))

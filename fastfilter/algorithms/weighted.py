@@ -40,10 +40,10 @@ class Evening(NamedTuple):
         return (np.minimum(weight, self.cap) / self.typical) ** (self.power / 2)
 
 
-type Line = tuple[NDArray, NDArray]
+type Estimates = tuple[NDArray, NDArray]
 
 
-def _residuals(line: Line, rows: Block | Piece) -> NDArray:
+def _residuals(line: Estimates, rows: Block | Piece) -> NDArray:
     return rows.y - np.matvec(rows.X, line[0]) - line[1][:, None]
 
 
@@ -55,7 +55,7 @@ def _trusted(cap: Any, rows: MemoryRows, trust: NDArray) -> tuple[Any, NDArray, 
     return rows.X, rows.y, np.minimum(rows.weight, cap) * trust
 
 
-def _evened(evening: Evening, line: Line, rows: MemoryRows) -> tuple[Any, NDArray, NDArray]:
+def _evened(evening: Evening, line: Estimates, rows: MemoryRows) -> tuple[Any, NDArray, NDArray]:
     """The table as it would be if its residuals had one size."""
     residuals = np.hstack(rows.fold(lambda piece: [_residuals(line, piece)], join))
     y = rows.y + residuals * (evening.factors(rows.weight) - 1)
@@ -83,7 +83,7 @@ def _choose_power(residuals: NDArray, weight: NDArray) -> NDArray:
 
 
 def _hold_to_fit(
-    evening: Evening, line: Line, limits: tuple[NDArray, NDArray], block: Block
+    evening: Evening, line: Estimates, limits: tuple[NDArray, NDArray], block: Block
 ) -> int:
     """Take the trust from a capped row that misses by more than its own noise and the fit's."""
     (power, cap, _), (bound, floor) = evening, limits

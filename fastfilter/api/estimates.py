@@ -107,7 +107,7 @@ def _read(
 ) -> Streamed:
     validation.check_eps(eps)
     random_state = validation.as_seed(random_state)
-    X, names = read_matrix(X, allow_missing=False)
+    X, names = read_matrix(X, allow_missing=True)
     n, d = X.shape
     check_width(d, max_columns)
     validation.check_shape(n, d)

@@ -8,7 +8,7 @@ import numpy as np
 from ..algorithms.choice import solve
 from ..data.options import NO_PENALTY, Options
 from ..data.table import Table, read_table
-from ..data.validation import is_dask
+from ..data.validation import check_count, is_dask
 from ..filter.model import NotFiniteError
 from ..results.result import Result, result_of
 from ..runtime.extras import require
@@ -50,7 +50,7 @@ def fit(
         eps: An upper bound on the share of bad rows, below 0.5. None needs no tuning, and 0 is
             plain least squares.
         fit_intercept: Whether the model has a constant term.
-        sample_weight: Shape (n,), at least 0.
+        sample_weight: Shape (n,) and at least 0, or the name of a column of X that holds them.
         weight_kind: "relative" for survey or precision weights, or "counts" for repeated rows.
         cluster: Labels, or the names of columns of X that hold them, in one way or two. Rows with
             the same label may share their errors.
@@ -103,6 +103,7 @@ def fit_rolling(X: Any, y: Any, window: int, step: int = 1, **keywords: Any) -> 
         step: The number of rows from one to the next.
     """
     if isinstance(X, str):
+        check_count(window, "window", 1)
         return fit_formula(X, y, window=window, step=step, **keywords)  # type: ignore[return-value]
     weight, keys, options, progress = _request(**keywords)
     with reporting(progress):
@@ -118,12 +119,14 @@ def fit_formula(
         formula: In formulaic's grammar. Text and categorical columns are factors, and a name that
             is not an identifier goes in backticks. Factors to absorb follow a bar: "y ~ x | firm".
         data: A pandas, polars, Arrow or Dask frame, or a dict of columns.
-        keywords: Those of `fit`. `sample_weight` may name a column, and `fit_intercept=False` is
-            the same as "- 1". With `groups`, the result is that of `fit_groups`.
+        keywords: Those of `fit`. `fit_intercept=False` is the same as "- 1". With `groups`, the
+            result is that of `fit_groups`.
         window, step: With these, it is that of `fit_rolling`.
     """
     if not isinstance(formula, str):
         raise TypeError(f'the formula comes first, as text such as "y ~ x"; got {type(formula)}')
+    if window is None and step != 1:
+        raise ValueError("step is the distance between windows, so it needs a window")
     weight, keys, options, progress = _request(**keywords)
     formula, factors = split_absorbed(formula)
     if factors and "absorb" in keys:
@@ -136,11 +139,11 @@ def fit_formula(
     with reporting(progress):
         read = read_chunked_formula if _is_chunked(data) else read_formula
         table = read(formula, data if window is None else _in_memory(data), weight, keys, options)
-        return _solve(
-            table,
-            options._replace(fit_intercept=table.schema.fit_intercept),
-            None if window is None else (window, step),
+        schema = table.schema
+        options = options._replace(
+            fit_intercept=schema.fit_intercept, alpha=schema.alpha, l1=schema.l1
         )
+        return _solve(table, options, None if window is None else (window, step))
 
 
 def load(path: str | os.PathLike) -> Result | GroupResult:

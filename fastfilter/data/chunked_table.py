@@ -204,7 +204,7 @@ class ChunkedTable:
         )
         if self.complete is not None and self.schema.missing == "drop":
             dropped = da.flatnonzero(~self.complete).compute_chunk_sizes()
-        return inliers, rows.used * (1.0 if self.schema.alpha else rows.unit), dropped
+        return inliers, rows.used * self.schema.weight_unit(rows.unit), dropped
 
     def labels_at(self, rows: NDArray) -> Any:
         if self.schema.library is None:
@@ -227,8 +227,8 @@ def _beside(X: Any, weight: Any, keys: Keys, options: Options) -> tuple[dict, li
             raise TypeError(f"{name} needs the rows in memory; call .compute() on the Dask data")
     if options.by_paper:
         raise ValueError(
-            'Dask input needs method="auto" and no covariance: the paper\'s methods keep every '
-            "row in memory, so call .compute() on X and y for them"
+            'Dask input needs method="auto": the paper\'s methods keep every row in memory, so '
+            "call .compute() on X and y for them"
         )
     taken, ways, meta = [], [], getattr(X, "_meta", None) if is_frame(X) else None
     if column := weight if isinstance(weight, str) else None:

@@ -165,12 +165,14 @@ def factors_of(terms: Any) -> list[str]:
     return list(dict.fromkeys(f.expr for f in factors if f.eval_method is Factor.EvalMethod.LOOKUP))
 
 
-def _refuse_unseen(name: str, cells: Any, rows: Any, unseen: NDArray, known: Sequence[Any]) -> None:
+def _refuse_unseen(
+    name: str, cells: Any, rows: Any, unseen: NDArray, known: Sequence[Any], hint: str = ""
+) -> None:
     """formulaic would only warn, and encode the row as the baseline."""
     for at in np.flatnonzero(unseen)[:1]:
         raise ValueError(
             f"{name} has the level {plain(pd.Series(cells).iloc[at])!r} at row {rows[at]}, but the "
-            f"fit knows only {listing(known)}{UNSEEN_HINT}"
+            f"fit knows only {listing(known)}{hint}"
         )
 
 
@@ -315,7 +317,8 @@ def encode_values(
             )
             levels = tuple(compress(levels, own))
         if refuse_unseen:
-            _refuse_unseen(parsed.restore(expr), cells, frame.index, unseen[complete], levels)
+            name = parsed.restore(expr)
+            _refuse_unseen(name, cells, frame.index, unseen[complete], levels, UNSEEN_HINT)
         known &= ~unseen
     if not known.any():
         return np.full((len(known), recipe.width if terms is parsed.terms else 1), np.nan), codes

@@ -70,6 +70,7 @@ def learn(given: Variables, frame: Any, options: Options, rows: int) -> tuple[Sc
         raise ValueError(f"{recipe.formula!r} must have one numeric target and at least one term")
     validation.check_shape(rows, X.shape[1], least=0)
     names, variables, terms = design.describe(parsed, spec)
+    options = options if X.shape[1] else options._replace(alpha=0.0, l1=0.0)  # nothing to shrink
     schema = options._replace(fit_intercept=constant and options.fit_intercept).schema(
         names=names,
         target=parsed.restore(target.column_names[0]),

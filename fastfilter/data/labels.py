@@ -49,8 +49,10 @@ def key_columns(X: Any, given: Any) -> tuple[str, ...]:
     return tuple(given) if columns and is_names else ()
 
 
-def has_column(X: Any, name: Any) -> bool:
-    return isinstance(name, str) and name in (named_columns(X) or ())
+def names_columns(X: Any, given: Any) -> bool:
+    """Whether it is the name of a column of X, or a tuple of such names."""
+    names, columns = given if isinstance(given, tuple) else (given,), named_columns(X) or ()
+    return bool(names) and all(isinstance(name, str) and name in columns for name in names)
 
 
 def pick(X: Any, keys: Sequence[str], role: str) -> dict[str, Any]:
@@ -113,8 +115,6 @@ def label_columns(given: Any, n: int, role: str, joint: bool) -> list[tuple[str,
 
 def read_labels(given: Any, n: int, role: str, allow_missing: bool) -> tuple[Coded, ...]:
     """One for each column, except that several columns of "groups" make one of tuples."""
-    if given is None:
-        return ()
     columns = label_columns(given, n, role, joint=role == "groups")
     for length in [len(column) for _, column in columns] or [0]:
         if length != n:

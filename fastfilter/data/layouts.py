@@ -13,7 +13,7 @@ from .views import Columns
 # With more of its cells stored than this, a sparse matrix is quicker in dense tiles.
 DENSEST = 0.2
 
-NO_CELLS = Dense(frozen(np.empty((0, 0, 0))), np.empty(0, np.intp))
+NO_X = Dense(frozen(np.empty((0, 0, 0))), np.empty(0, np.intp))
 
 
 def dense(X: Any) -> NDArray:
@@ -36,8 +36,8 @@ def dense_rows(X: Any, rows: NDArray) -> NDArray:
 def in_place(X: NDArray) -> Dense:
     """Of `readable` rows with an axis of problems, which the caller keeps alive."""
     if X.flags.c_contiguous:
-        return Dense(frozen(X), NO_CELLS.columns)
-    return Dense(NO_CELLS.rows, X.ctypes.data + X.strides[2] * np.arange(X.shape[2]))
+        return Dense(frozen(X), NO_X.columns)
+    return Dense(NO_X.rows, X.ctypes.data + X.strides[2] * np.arange(X.shape[2]))
 
 
 def is_thin(X: Any) -> bool:
@@ -54,6 +54,6 @@ def for_kernel(X: Any, rows: slice) -> tuple[Dense | Compressed, Any]:
         return Compressed(starts - starts[0], frozen(columns), frozen(cells)), None
     if isinstance(X, Columns) and isinstance(X.arrays, list):
         addresses, copies = X.addresses(rows)
-        return Dense(NO_CELLS.rows, addresses), copies
+        return Dense(NO_X.rows, addresses), copies
     part = readable(X[rows])[None]
     return in_place(part), part

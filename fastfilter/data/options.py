@@ -48,7 +48,7 @@ class Options(NamedTuple):
         if self.covariance is not None and not self.by_paper:
             raise ValueError("covariance is for method='residual' or 'yx'; the default needs none")
         l1, alpha = (validation.as_penalty(getattr(self, name), name) for name in ("l1", "alpha"))
-        if self.by_paper and (l1 or alpha == "auto"):
+        if self.by_paper and (l1 or alpha):
             raise ValueError(f"method={self.method!r} has no penalty; for one, use method='auto'")
         if self.lags is not None:
             validation.check_count(self.lags, "lags", 0)

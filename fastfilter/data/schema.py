@@ -63,6 +63,10 @@ class Schema(NamedTuple):
         """Then relative weights are taken to have a mean of 1."""
         return bool(self.alpha or self.l1)
 
+    def weight_unit(self, given: Any) -> Any:
+        """The unit in which a result reports its weights, if those of its rows have this one."""
+        return 1.0 if self.is_penalised else given
+
     def column_names(self, d: int) -> tuple[str, ...]:
         return self.names or tuple(f"x{j}" for j in range(d))
 

@@ -77,9 +77,8 @@ class Table(NamedTuple):
     def verdicts(self, rows: MemoryRows) -> tuple[NDArray, NDArray, NDArray]:
         """Which rows a fit kept, their weights in it, and the numbers of the incomplete ones."""
         dropped = NO_ROWS if self.complete is None else np.flatnonzero(~self.complete)
-        weights = (
-            rows.used if self.weight is None or self.schema.is_penalised else rows.used * rows.unit
-        )
+        unit = self.schema.weight_unit(rows.unit)
+        weights = rows.used if self.weight is None else rows.used * unit
         return are_inliers(rows.used, rows.votes, self.complete), weights, dropped
 
     def labels_at(self, rows: NDArray) -> Any:
@@ -202,6 +201,9 @@ def read_table(X: Any, y: Any, weight: Any, keys: Keys, options: Options) -> Tab
     X, y, weight = in_memory(X), in_memory(y), in_memory(weight)
     keys, named = name_keys(X, keys)
     taken = {name for names in named.values() for name in names}
+    if column := weight if isinstance(weight, str) else None:
+        taken.add(column)
+        weight = labels.pick(X, [column], "sample_weight")[column]
     others = (
         [name for name in labels.named_columns(X) or () if name not in taken] if taken else None
     )
@@ -215,6 +217,11 @@ def read_table(X: Any, y: Any, weight: Any, keys: Keys, options: Options) -> Tab
         complete = beside.complete & complete_rows(X, "X", names)
         beside = beside._replace(complete=(complete & ~np.isnan(y.T)).T)
     schema = options.schema(
-        names=names, target=target, library=library, **key_facts(named), **beside.facts
+        names=names,
+        target=target,
+        library=library,
+        weights=column,
+        **key_facts(named),
+        **beside.facts,
     )
     return assemble(X, y, schema, beside, checked=drop, index=index, targets=targets)

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from .problem import Problem
 
-Rows = tuple[NDArray, NDArray]
+Replaced = tuple[NDArray, NDArray]
 
 # The width of a tight cluster, in honest standard deviations: narrow, yet free of ties.
 CLUSTER_WIDTH = 0.1
@@ -40,30 +40,30 @@ class Adversary:
     def whiten(self, X: NDArray) -> NDArray:
         return np.linalg.solve(self.root().T, (X - self.truth.mean).T).T
 
-    def place(self, whitened: NDArray, residual: NDArray) -> Rows:
+    def place(self, whitened: NDArray, residual: NDArray) -> Replaced:
         """Rows at these whitened positions, this many sigma off the true plane."""
         truth = self.truth
         X = whitened @ self.root() + truth.mean
         return X, X @ truth.coef + truth.intercept + truth.scale * residual
 
-    def huddle(self, centres: NDArray) -> Rows:
+    def huddle(self, centres: NDArray) -> Replaced:
         """One row close to each whitened centre, all `pull` above the plane."""
         whitened = centres + CLUSTER_WIDTH * self.rng.standard_normal(centres.shape)
         return self.place(whitened, self.rng.normal(self.pull, CLUSTER_WIDTH, len(centres)))
 
 
-def cluster(adversary: Adversary, X: NDArray, y: NDArray) -> Rows:
+def cluster(adversary: Adversary, X: NDArray, y: NDArray) -> Replaced:
     """One tight cluster, `leverage` from the centre and `pull` above the plane."""
     return adversary.huddle(np.broadcast_to(adversary.leverage * adversary.direction(), X.shape))
 
 
-def directions(adversary: Adversary, X: NDArray, y: NDArray) -> Rows:
+def directions(adversary: Adversary, X: NDArray, y: NDArray) -> Replaced:
     """Several tight clusters, each in a direction of its own."""
     centres = adversary.leverage * np.array([adversary.direction() for _ in range(CLUSTERS)])
     return adversary.huddle(centres[np.arange(len(X)) % CLUSTERS])
 
 
-def cloud(adversary: Adversary, X: NDArray, y: NDArray) -> Rows:
+def cloud(adversary: Adversary, X: NDArray, y: NDArray) -> Replaced:
     """Two mirrored groups that tilt the plane but move no mean, honest in every other direction."""
     direction, whitened = adversary.direction(), adversary.whiten(X)
     side = np.where(np.arange(len(X)) % 2, -1.0, 1.0)
@@ -72,23 +72,23 @@ def cloud(adversary: Adversary, X: NDArray, y: NDArray) -> Rows:
     return adversary.place(whitened, residual)
 
 
-def label_shift(adversary: Adversary, X: NDArray, y: NDArray) -> Rows:
+def label_shift(adversary: Adversary, X: NDArray, y: NDArray) -> Replaced:
     """y is `pull` too high; X is untouched."""
     return X, y + adversary.pull * adversary.truth.scale
 
 
-def second_population(adversary: Adversary, X: NDArray, y: NDArray) -> Rows:
+def second_population(adversary: Adversary, X: NDArray, y: NDArray) -> Replaced:
     """Rows of another linear model, whose slopes are `pull` from the truth; X is untouched."""
     tilt = adversary.whiten(X) @ adversary.direction()
     return X, y + adversary.pull * adversary.truth.scale * tilt
 
 
-def sign_flip(adversary: Adversary, X: NDArray, y: NDArray) -> Rows:
+def sign_flip(adversary: Adversary, X: NDArray, y: NDArray) -> Replaced:
     """y has lost or gained a minus sign."""
     return X, -y
 
 
-def wrong_units(adversary: Adversary, X: NDArray, y: NDArray) -> Rows:
+def wrong_units(adversary: Adversary, X: NDArray, y: NDArray) -> Replaced:
     """One cell of each row of X, not a zero if the row has any other, is 1000 times too large."""
     columns = np.argmax(adversary.rng.random(X.shape) + (X != 0), axis=1)
     X = X.copy()
@@ -96,7 +96,7 @@ def wrong_units(adversary: Adversary, X: NDArray, y: NDArray) -> Rows:
     return X, y
 
 
-BY_NAME: dict[str, Callable[[Adversary, NDArray, NDArray], Rows]] = {
+BY_NAME: dict[str, Callable[[Adversary, NDArray, NDArray], Replaced]] = {
     attack.__name__: attack
     for attack in (
         cluster,

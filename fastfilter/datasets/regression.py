@@ -1,10 +1,10 @@
 """Draw an honest table, then let an adversary replace some of its rows."""
 
 import math
-from collections.abc import Sequence
 
 import numpy as np
 
+from ..data.validation import check_choice
 from .attacks import ATTACKS, BY_NAME, Adversary
 from .distributions import COVARIATES, DRAWS, NOISES, draw_covariates
 from .problem import Problem
@@ -56,9 +56,9 @@ def make_regression(
         raise ValueError(f"scale must be positive and finite; got {scale!r}")
     if not math.isfinite(leverage + pull):
         raise ValueError(f"leverage and pull must be finite; got {leverage!r} and {pull!r}")
-    _check_choice("attack", attack, ATTACKS)
-    _check_choice("noise", noise, NOISES)
-    _check_choice("covariates", covariates, COVARIATES)
+    check_choice(attack, "attack", ATTACKS)
+    check_choice(noise, "noise", NOISES)
+    check_choice(covariates, "covariates", COVARIATES)
 
     rng = np.random.default_rng(random_state)
     X, mean, covariance = draw_covariates(rng, n, d, covariates)
@@ -72,8 +72,3 @@ def make_regression(
         X[rows], y[rows] = BY_NAME[attack](adversary, X[rows], y[rows])
         problem.corrupted[rows] = True
     return problem
-
-
-def _check_choice(name: str, value: str, choices: Sequence[str]) -> None:
-    if value not in choices:
-        raise ValueError(f"{name} must be one of {', '.join(map(repr, choices))}; got {value!r}")

@@ -24,6 +24,8 @@ SURPRISE = (SHIFTS / 2) ** 2 / 2 + (2 * (GAINS - 1)) ** 2 / 2
 MOST_SUSPECTS = 7
 # A residual counts as no more than this many sd, since y can be wrong too.
 WORST_RESIDUAL = 5.0
+# The other cells of a column hold at least the rest of the information on its slope.
+MOST_UNDECIDED = 0.75
 # Keeps the correlation matrix of aliased columns invertible.
 JITTER = 1e-3
 # Cells in the arrays that weigh the subsets.
@@ -60,7 +62,7 @@ class Line(NamedTuple):
     scale: float
 
 
-class Columns(NamedTuple):
+class CellLaw(NamedTuple):
     """The law of the honest cells of X."""
 
     even: NDArray  # (2, d): the low and high values of even odds; infinite if a column has no tails
@@ -132,6 +134,25 @@ class Columns(NamedTuple):
                 cells = own[wrong.nonzero()[0]], columns[wrong]
                 parts.append(Cells(*cells, X[cells], expected))
         return join_cells(parts)
+
+    def undecided(self, X: NDArray, repaired: NDArray, y: NDArray, line: Line) -> NDArray:
+        """The share of the information on each slope that doubt about the suspects takes away.
+
+        A far cell that was kept for agreeing with the line cannot also confirm it. This is Louis's
+        missing information, for each suspect with the verdicts on the others taken as given.
+        """
+        own = self.precision.diagonal()
+        away = (repaired - self.centre) / self.spread @ self.precision * (self.spread / own)
+        at = rows, columns = np.nonzero((odds := self._odds(X)) > SUSPECT)
+        slopes, gap = line.coef[columns] / line.scale, (X - repaired + away)[at]
+        wrong = (y - repaired @ line.coef - line.intercept)[rows] / line.scale + slopes * away[at]
+        honest, noise = wrong - slopes * gap, 1 + slopes**2 * (self.spread**2 / own)[columns]
+        shift, gain = self.corrections[self._is_long(X[at], columns)].T
+        log_odds = np.minimum(shift + gain * odds[at], SUREST)
+        log_odds += (honest**2 - wrong**2 / noise - np.log(noise)) / 2
+        doubt = (gap * honest / (2 * np.cosh(log_odds / 2))) ** 2 * (abs(wrong) < WORST_RESIDUAL)
+        share = np.bincount(columns, np.nan_to_num(doubt), len(own)) / np.vecdot(away.T, away.T)
+        return np.nan_to_num(share).clip(max=MOST_UNDECIDED)
 
     def _expect(self, X: NDArray, columns: NDArray, unknown: NDArray) -> tuple[NDArray, NDArray]:
         """The mean and variance of the unknown of these cells, given the rest of their rows."""

@@ -108,7 +108,7 @@ def read_margins(source: MemoryRows, usable: NDArray, units: NDArray, eps: float
         rows = sample
         if found.get(j):
             more_rows, more_cells = map(np.concatenate, zip(*found[j], strict=True))
-            some = positions(len(more_rows), RARE_CELLS, 0)[: len(more_rows)]
+            some = positions(len(more_rows), RARE_CELLS, 0)
             rows, cells = np.append(rows, more_rows[some]), np.append(cells, more_cells[some])
         cells -= unit["centre"]  # in place, so that the sample is held once
         cells *= unit["inverse_spread"]

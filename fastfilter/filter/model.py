@@ -8,7 +8,7 @@ from typing import Self
 import numpy as np
 from numpy.typing import NDArray
 
-from ..data.layouts import NO_CELLS, in_place
+from ..data.layouts import NO_X, in_place
 from ..data.rows import PADDING, Rows, add, frozen
 from ..kernels import forms, moments
 from ..kernels.columns import TILE_ROWS
@@ -181,7 +181,7 @@ class Model:
     def refit(self, columns: NDArray, weight: NDArray, used: NDArray, active: NDArray) -> None:
         """Refit the active problems on standardised rows that make up the whole of each."""
         stop_if_abandoned()
-        block = Block(NO_CELLS, _EVERY_ROW, weight, used)
+        block = Block(NO_X, _EVERY_ROW, weight, used)
         sweep(block, active, self.fits, NO_FENCES, (columns, self._scratch), _ONCE)
 
     def readmit(
@@ -189,7 +189,7 @@ class Model:
     ) -> None:
         """The same on those that agree with the fit and pass its fences, until they settle."""
         stop_if_abandoned()
-        block = Block(NO_CELLS, _EVERY_ROW, _EVERY_ROW, used)
+        block = Block(NO_X, _EVERY_ROW, _EVERY_ROW, used)
         sweep(block, active, self.fits, self.fences, (columns, self._scratch), steps)
 
     def refit_source(self, source: Rows, afresh: bool = False) -> int:

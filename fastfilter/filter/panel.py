@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from ..data.rows import frozen
 from ..data.sampling import SMALLEST_SAMPLE, positions
-from ..kernels.effects import STRETCH, Job, Layout, gather, order_rows, sweep_levels
+from ..kernels.effects import STRETCH, Layout, LevelPass, gather, order_rows, sweep_levels
 from ..kernels.summaries import GAUSSIAN_MAD
 from ..runtime.threads import parallel_map
 
@@ -82,7 +82,7 @@ class Panel:
         return cls(cells, Layout(starts, others), ends), order
 
     def _sweep(
-        self, job: Job, lines: int, out: tuple[NDArray, NDArray] = (_NO_CELLS, _NONE)
+        self, job: LevelPass, lines: int, out: tuple[NDArray, NDArray] = (_NO_CELLS, _NONE)
     ) -> NDArray:
         """So many lines of sums."""
 
@@ -97,7 +97,7 @@ class Panel:
         return reduce(np.add, parallel_map(visit, self._spans))
 
     def totals(self, weight: NDArray) -> NDArray:
-        return self._sweep(Job(_NO_CELLS, weight, self.effects[:0], _NONE, _NONE), 1)[0]
+        return self._sweep(LevelPass(_NO_CELLS, weight, self.effects[:0], _NONE, _NONE), 1)[0]
 
     def levels_of(self, rows: NDArray) -> NDArray:
         """Shape (factors, rows)."""
@@ -115,7 +115,7 @@ class Panel:
     ) -> tuple[NDArray, NDArray]:
         """X and y, as `write_rows` has them."""
         out = np.empty((len(weight), len(self.cells) - (not len(totals)))), np.empty(len(weight))
-        self._sweep(Job(self.cells, weight, self.effects, reach, totals), 0, out)
+        self._sweep(LevelPass(self.cells, weight, self.effects, reach, totals), 0, out)
         return out
 
     def _fitted(self, rows: NDArray) -> NDArray:
@@ -158,7 +158,9 @@ class Panel:
         least, reach = np.nan_to_num(least, posinf=0.0), 1 / spread / WILD
         for sweep in range(MAX_SWEEPS):
             before = self.effects.copy()
-            sums = self._sweep(Job(self.cells, weight, self.effects, reach, _NONE), len(reach) + 1)
+            sums = self._sweep(
+                LevelPass(self.cells, weight, self.effects, reach, _NONE), len(reach) + 1
+            )
             self.effects[:, rest] += sums[:-1, rest] / (
                 sums[-1, rest] * len(self.layout.others) + 1e-300
             )
@@ -180,7 +182,7 @@ class Panel:
         """
         rest, rows, columns = slice(self.ends[1], None), draw_rows(weight), len(self.cells)
         inverse = np.divide(1.0, totals, np.zeros_like(totals), where=totals > 0)[rest]
-        r = self._sweep(Job(self.cells, weight, self.effects, _NONE, _NONE), columns)
+        r = self._sweep(LevelPass(self.cells, weight, self.effects, _NONE, _NONE), columns)
         # In these units squares neither overflow nor underflow.
         unit = np.abs(self.sampled(rows)).mean(1, keepdims=True).clip(min=1e-300)
         r, direction, before = r / unit, np.zeros_like(self.effects), np.full(columns, np.inf)
@@ -197,7 +199,7 @@ class Panel:
                 continue
             direction[:, rest] *= np.where(live, squares / before, 0.0)[:, None]
             direction[:, rest] += r * inverse * live[:, None]
-            image = -self._sweep(Job(_NO_CELLS, weight, direction, _NONE, _NONE), columns)
+            image = -self._sweep(LevelPass(_NO_CELLS, weight, direction, _NONE, _NONE), columns)
             curvature = np.vecdot(direction[:, rest], image)
             step = np.where(curvature > 0, squares / curvature, 0.0)[:, None]
             self.effects += step * unit * direction

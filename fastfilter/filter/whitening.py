@@ -18,7 +18,7 @@ def known_whitener(covariance: Any, d: int) -> NDArray:
     S = np.asarray(validation.as_numbers(covariance, "covariance"), dtype=np.float64)
     if S.shape != (d, d):
         raise ValueError(f"X has {d} columns, so covariance needs shape {(d, d)}, not {S.shape}")
-    validation.check_finite(S, "covariance")
+    validation.check_finite(S, "covariance", remedy="")
     if S.diagonal().min() <= 0:
         j = int(S.diagonal().argmin())
         raise ValueError(f"covariance is not positive definite: column {j} has variance {S[j, j]}")

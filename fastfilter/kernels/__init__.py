@@ -1,1 +1,1 @@
-"""Serial numba loops. Each entry point takes a leading axis of independent problems."""
+"""Serial numba loops. Those of the default take a leading axis of independent problems."""

@@ -23,7 +23,7 @@ class Layout(NamedTuple):
     others: NDArray  # (factors - 1, rows): each row's other levels
 
 
-class Job(NamedTuple):
+class LevelPass(NamedTuple):
     """What a pass reads. Any array but `weight` and `effects` may be empty, for none."""
 
     cells: NDArray  # (columns, rows), the last of them y. None means all 0.
@@ -56,7 +56,7 @@ def gather(X: NDArray, y: NDArray, order: NDArray, first: int, cells: NDArray) -
 
 
 @subkernel
-def less_others(job: Job, layout: Layout, start: int, m: int, room: NDArray) -> None:
+def less_others(job: LevelPass, layout: Layout, start: int, m: int, room: NDArray) -> None:
     for j in range(len(job.effects)):
         line, effects = room[j], job.effects[j]
         for i in range(m):
@@ -68,7 +68,7 @@ def less_others(job: Job, layout: Layout, start: int, m: int, room: NDArray) -> 
 
 
 @subkernel
-def centre_level(job: Job, level: int, first: int, stop: int, room: NDArray) -> float:
+def centre_level(job: LevelPass, level: int, first: int, stop: int, room: NDArray) -> float:
     """Take the weighted mean out of these rows of `room`, and return their weight."""
     rows, weight, total = range(np.uintp(first), np.uintp(stop)), room[-1], 0.0
     if len(job.reach):
@@ -92,7 +92,7 @@ def centre_level(job: Job, level: int, first: int, stop: int, room: NDArray) -> 
 
 @subkernel
 def write_rows(
-    job: Job, layout: Layout, start: int, m: int, room: NDArray, out: tuple[NDArray, NDArray]
+    job: LevelPass, layout: Layout, start: int, m: int, room: NDArray, out: tuple[NDArray, NDArray]
 ) -> None:
     """With `totals`, X has one more column: what the other rows predict of y, or NaN if none do."""
     (X, y), d, factor, weight = out, len(job.effects) - 1, room[-2], job.weight[start:]
@@ -111,7 +111,7 @@ def write_rows(
 
 @kernel
 def sweep_levels(
-    job: Job,
+    job: LevelPass,
     layout: Layout,
     span: tuple[int, int],
     sums: NDArray,

@@ -30,7 +30,7 @@ CHANGE = record(
     cells=float,  # how many numbers it sets; or 0, to go to another level at this cost:
     cost=float,
 )
-VERDICT = record(
+BLAME = record(
     blamed=np.intp,  # a variable
     cost=float,
     least=float,  # the least squares, of x and r, that any change leaves

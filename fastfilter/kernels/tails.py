@@ -91,7 +91,7 @@ def scan_side(ordered: NDArray, law: Any, side: int, growth: float, best: Any) -
 
 @kernel
 def search_tails(
-    active: NDArray, ordered: NDArray, fits: NDArray, laws: NDArray, tails: NDArray
+    active: NDArray, ordered: NDArray, facts: NDArray, laws: NDArray, tails: NDArray
 ) -> int:
     """Find each problem's best tail over all its lines, and count the problems that have one.
 
@@ -99,7 +99,7 @@ def search_tails(
     """
     seen = found = 0
     for g in range(len(active)):
-        tail, n = tails[g], max(int(fits[g].rows), 1)
+        tail, n = tails[g], max(int(facts[g].rows), 1)
         tail.line, tail.rows, tail.honest = -1, 0, 0.0
         for growth in (1.5, 1.0):  # a coarse scan finds a lead that lets the exact one skip
             for k in range(2 * len(laws) if active[g] else 0):

@@ -202,7 +202,7 @@ def adopt(
 
 
 @kernel
-def set_limits(chosen: NDArray, problems: NDArray, readings: NDArray, fits: NDArray) -> None:
+def set_limits(chosen: NDArray, problems: NDArray, readings: NDArray, facts: NDArray) -> None:
     """Once the adopted rows are summed, let each reading's limit judge the others."""
     for a in range(len(chosen)):
-        fits[problems[a]].limit = readings[a, chosen[a]].limit
+        facts[problems[a]].limit = readings[a, chosen[a]].limit

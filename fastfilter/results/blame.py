@@ -5,7 +5,7 @@ A cell is blamed only if some value of it would bring the row back among the kep
 the likeliest is the one that leaves least, with the cheapest change.
 """
 
-from typing import NamedTuple, Self
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 from numpy.typing import NDArray
@@ -13,10 +13,10 @@ from numpy.typing import NDArray
 from ..data.rows import Piece
 from ..data.schema import Schema
 from ..kernels.mending import (
+    BLAME,
     CHANGE,
     NO_CELL,
     TARGET,
-    VERDICT,
     Honest,
     Placed,
     blame_rows,
@@ -45,13 +45,19 @@ class Flagged(NamedTuple):
     residual: NDArray  # in sd
     distance: NDArray
     fault: NDArray  # index into FAULTS
-    blamed: NDArray  # index into the variables
+    blamed: NDArray  # index into the variables, or TARGET or NO_CELL
 
     def of(self, which: NDArray | slice) -> Self:
         return type(self)(*(each[which] for each in self))
 
     def worst_first(self) -> Self:
         return self.of(np.lexsort((self.row, -np.hypot(self.residual, self.distance), self.model)))
+
+
+def count_faults(flagged: Flagged | str) -> tuple[int, ...]:
+    """How many rows have each of the `FAULTS`: none, given a reason in place of the rows."""
+    faults: Any = [] if isinstance(flagged, str) else flagged.fault
+    return tuple(np.bincount(faults, minlength=len(FAULTS)).tolist())
 
 
 def join_flagged(parts: list[Flagged]) -> Flagged:
@@ -123,7 +129,7 @@ class Examiner(NamedTuple):
         own = stick.precision.diagonal(0, 1, 2) if stick.precision.ndim == 3 else stick.precision
         limits = np.column_stack([stick.cutoff, stick.reach**2])
         honest = Honest(stick.coef * stick.spread, own.copy(), stick.levels.copy(), limits)
-        blame_rows(rows, honest, variables, changes, verdicts := np.empty(rows.r.shape, VERDICT))
+        blame_rows(rows, honest, variables, changes, verdicts := np.empty(rows.r.shape, BLAME))
         return verdicts["blamed"], verdicts["least"] > distance_limit(d + 1) ** 2
 
     def anchored(self, sample: Piece) -> Self:

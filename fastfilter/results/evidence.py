@@ -56,7 +56,9 @@ NOT_IN_MEMORY = (
     "`predict` is lazy, or call .compute() on X and y and fit those"
 )
 NOT_ASKED = "this fit of Dask data was pickled before that was asked for; pickle its .compute()"
-NO_CELLS = "cells() needs the rows, unless it was called before this result was saved or pickled"
+CELLS_NOT_SAVED = (
+    "cells() needs the rows, unless it was called before this result was saved or pickled"
+)
 
 # What stands in for the data. Text in place of a part says why it is absent.
 PARTS = ("law", "least_squares", "yardstick", "patterns", "flagged", "labels", "measures")
@@ -176,7 +178,7 @@ class LiveEvidence(Evidence):
     def findings(self) -> dict[str, Any]:
         """Suspect cells cost a pass, and are the user's data: they go only if used or asked for."""
         self.parts = tuple(part for part in Evidence.parts if part != "cells" or self._fit.repair)
-        return super().findings() | {"cells": self._found.get("cells", NO_CELLS)}
+        return super().findings() | {"cells": self._found.get("cells", CELLS_NOT_SAVED)}
 
     def _cells(self) -> Any:
         law, sound = checked_law(self._fit, self._options, self._witness)

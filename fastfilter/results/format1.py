@@ -11,7 +11,7 @@ from ..data.reading import spread_out
 from ..data.schema import Index, Recipe, Schema, Variable
 from ..filter.rounds import Round
 from .bend import Bend
-from .blame import FAULTS, Flagged
+from .blame import Flagged, count_faults
 from .causes import Cause
 from .evidence import NO_DATA
 from .examination import Account
@@ -74,9 +74,8 @@ def _account(
 ) -> Account:
     keys = ("kind", "rows", "columns", "values", "variable", "span")
     causes = tuple(Cause(*_value([each[key] for key in keys], arrays)) for each in extras["causes"])
-    faults = np.bincount([] if isinstance(flagged, str) else flagged.fault, minlength=len(FAULTS))
     bend = extras["bend"] and Bend(extras["bend"]["column"], extras["bend"]["share"])
-    return Account(tuple(faults.tolist()), causes, extras["down_weighted"], bend)
+    return Account(count_faults(flagged), causes, extras["down_weighted"], bend)
 
 
 def decode(header: dict[str, Any], arrays: Callable[[str], NDArray]) -> dict[str, Any]:

@@ -18,12 +18,12 @@ from ..data.sampling import positions
 from ..data.schema import Schema, listing
 from ..data.validation import check_choice, check_level
 from ..filter.model import NotFiniteError
-from . import law as laws
+from . import law as inference
 from . import prediction
 from .blame import Flagged, join_flagged
 from .evidence import Evidence
 from .examination import NOISE_ROWS
-from .many_evidence import ManyEvidence, set_aside
+from .many_evidence import SAME_FIT, ManyEvidence, set_aside
 from .models import Models
 from .noise import find_noise
 from .result import Result, credit, result_of
@@ -31,12 +31,10 @@ from .tables import pandas_index
 lazy from . import plots, screening, summary
 
 STATUSES = np.array(["ok", "aliased", "too few rows", "no rows", "failed"])
-OK, ALIASED, TOO_FEW, NO_ROWS, FAILED = range(5)
+OK, ALIASED, TOO_FEW, EMPTY, FAILED = range(5)
 # A plot has room for this many coefficients beside the share of flagged rows.
 PLOTTED_TERMS = 4
-# A fit in a batch and the same fit alone agree to about 1e-13, and to this if ill-conditioned.
-SAME_FIT = 1e-6
-# A large intercept hides a change from that test, so the scales must also agree: to this share,
+# A large intercept hides a change from `SAME_FIT`, so the scales must also agree: to this share,
 # past the rounding of the estimates.
 SAME_SCALE, ROUNDING = 1e-4, 1e-11
 
@@ -240,7 +238,9 @@ class GroupResult(Models):
         terms, estimates = ("intercept", *self.names), self._estimates
         half = np.zeros(estimates.shape)
         if self._schema.method != "yx":
-            half = laws.half_width(laws.standard_errors(self._law), self._law.freedom, 0.95)
+            half = inference.half_width(
+                inference.standard_errors(self._law), self._law.freedom, 0.95
+            )
         shown = range(not self._schema.fit_intercept, len(terms))
         panels = {terms[j]: (estimates[:, j], half[:, j]) for j in shown}
         flagged = {"flagged": (self.flagged / self.rows.clip(min=1), np.zeros(len(self)))}
@@ -268,7 +268,7 @@ class GroupResult(Models):
 def fit_many(problems: Problems, options: Options) -> GroupResult:
     table, count, d = problems.table, len(problems), problems.table.X.shape[1]
     coef, (intercept, scale) = np.full((count, d), np.nan), np.full((2, count), np.nan)
-    status, flagged = np.where(problems.sizes > 0, FAILED, NO_ROWS), np.zeros(count, np.intp)
+    status, flagged = np.where(problems.sizes > 0, FAILED, EMPTY), np.zeros(count, np.intp)
     inliers, (rival, repaired) = np.zeros(table.y.shape, bool), np.zeros((2, count), bool)
     done, errors, penalties = [], [], {}
     aliased: dict[int, tuple[int, ...]] = {}

@@ -23,6 +23,9 @@ from .evidence import CHANGED, PARTS, Evidence, Witness, checked_law, least_squa
 from .examination import NOISE_ROWS, SAMPLE_CELLS, Examination
 from .yardstick import Measures
 
+# A fit in a batch and the same fit alone agree to about 1e-13, and to this if ill-conditioned.
+SAME_FIT = 1e-6
+
 
 class Done(NamedTuple):
     """A job's fit. A batch has given up its copy of X, and windows all but their slopes."""
@@ -65,7 +68,7 @@ class ManyEvidence(Evidence):
     def _with_rows(self, done: Done) -> Fit:
         if not isinstance(done.fit, Fit):
             fit = solve_job(self.problems, self.options, done.job)
-            if not np.allclose(fit.coef, done.fit, 1e-6, 0):
+            if not np.allclose(fit.coef, done.fit, SAME_FIT, 0):
                 raise ValueError(CHANGED)
             return fit
         if not done.job.batched:
@@ -133,7 +136,7 @@ class ManyEvidence(Evidence):
             flagged = flagged.of(real[flagged.model, flagged.row])
             for whole, own in zip(measures, seen.measures(), strict=True):
                 whole[places[real]] = own[real]
-            used = fit.rows.used * (1.0 if table.schema.is_penalised else fit.rows.unit)
+            used = fit.rows.used * table.schema.weight_unit(fit.rows.unit)
             weights[places[real]] = used.reshape(places.shape)[real]
             rows = problems.row_of(places[flagged.model, flagged.row])
             flagged = flagged._replace(model=done.job.which[flagged.model], row=rows)

@@ -14,7 +14,7 @@ from ..data.schema import Schema
 from ..data.validation import check_level
 from ..filter.rounds import Frozen
 from ..runtime.extras import PACKAGE
-from . import law as laws
+from . import law as inference
 from .evidence import Evidence
 from .prediction import as_rows, check_rows
 from .tables import to_table
@@ -45,7 +45,7 @@ class Models(Frozen, ABC):
         return np.column_stack([self.intercept, np.atleast_2d(self.coef)])
 
     @property
-    def _law(self) -> laws.Law:
+    def _law(self) -> inference.Law:
         return self._evidence.get("law")
 
     @property
@@ -56,22 +56,22 @@ class Models(Frozen, ABC):
     @property
     def stderr(self) -> NDArray:
         """Like `coef`. NaN for a coefficient that the kept rows do not determine."""
-        return self._own(laws.standard_errors(self._law)[:, 1:])
+        return self._own(inference.standard_errors(self._law)[:, 1:])
 
     @property
     def intercept_stderr(self) -> Any:
         """NaN if no intercept was fitted."""
-        return self._own(laws.standard_errors(self._law)[:, 0])
+        return self._own(inference.standard_errors(self._law)[:, 0])
 
     @property
     def coef_covariance(self) -> NDArray:
         """Shape (d, d): that of `coef`, whose diagonal is the square of `stderr`."""
-        return self._own(laws.covariance(self._law))
+        return self._own(inference.covariance(self._law))
 
     @property
     def p_values(self) -> NDArray:
         """Like `coef`: two-sided, against a coefficient of 0."""
-        return laws.p_values(self.coef, self.stderr, self._own(self._law.freedom[:, 1:]))
+        return inference.p_values(self.coef, self.stderr, self._own(self._law.freedom[:, 1:]))
 
     @property
     def r_squared(self) -> Any:
@@ -91,7 +91,7 @@ class Models(Frozen, ABC):
     def conf_int(self, level: float = 0.95) -> NDArray:
         """Shape (d, 2): the bounds on each entry of `coef`."""
         check_level(level)
-        half = laws.half_width(self.stderr, self._own(self._law.freedom[:, 1:]), level)
+        half = inference.half_width(self.stderr, self._own(self._law.freedom[:, 1:]), level)
         return np.stack([self.coef - half, self.coef + half], axis=-1)
 
     def _tabulate(self, terms: Any, columns: dict[str, NDArray]) -> Any:
@@ -106,15 +106,15 @@ class Models(Frozen, ABC):
         """One row for each term, as a frame of the input's kind or a structured array.
 
         Its columns are `term`, `estimate`, `std_error`, `statistic`, `p_value`, `conf_low` and
-        `conf_high`. Many models also have `group` or `target`, `scale`, `rows`, `flagged` and
-        `status`.
+        `conf_high`. Many models also have `group`, `target` or `window`, and `scale`, `rows`,
+        `flagged` and `status`.
         """
         check_level(level)
         estimates, shown = self._estimates, slice(not self._schema.fit_intercept, None)
         error = freedom = np.full(estimates.shape, np.nan)
         if self._schema.method != "yx":  # a mean has no standard errors
-            error, freedom = laws.standard_errors(self._law), self._law.freedom
-        columns = laws.tidy(estimates[:, shown], error[:, shown], freedom[:, shown], level)
+            error, freedom = inference.standard_errors(self._law), self._law.freedom
+        columns = inference.tidy(estimates[:, shown], error[:, shown], freedom[:, shown], level)
         return self._tabulate(("intercept", *self.names)[shown], columns)
 
     def contrast(self, expressions: Any, level: float = 0.95) -> Any:
@@ -123,8 +123,8 @@ class Models(Frozen, ABC):
         law, d = self._law, self.coef.shape[-1]
         names, lines, values = constraints.read_constraints(expressions, self._schema, d, False)
         estimate = self._estimates @ lines.T - values
-        columns = laws.tidy(
-            estimate, laws.errors_of(law, lines), laws.freedom_of(law, lines), level
+        columns = inference.tidy(
+            estimate, inference.errors_of(law, lines), inference.freedom_of(law, lines), level
         )
         return self._tabulate(names, columns)
 
@@ -142,7 +142,7 @@ class Models(Frozen, ABC):
 
         Its columns are `row` (the position), `residual` (in sd), `distance` (in X), `fault` ("y",
         "X" or "group") and `column` (the cell to blame, or "" if no one cell explains the row).
-        pandas input keeps its index. Many models also have `group` or `target`.
+        pandas input keeps its index. Many models also have `group`, `target` or `window`.
 
         Args:
             new: Rows to judge in place of the fit's own, as for `predict`.

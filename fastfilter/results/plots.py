@@ -14,6 +14,7 @@ from ..filter.rounds import Round
 from ..runtime.extras import require
 from .blame import FAULTS
 from .examination import Scatter
+from .wording import count_of_rows
 
 # More kept rows than this would be a blot as points.
 MOST_POINTS = 3000
@@ -81,10 +82,6 @@ def _draw_rows(ax: Any, x: NDArray, y: NDArray, found: Scatter) -> None:
     ax.legend(loc="upper center", bbox_to_anchor=(0.5, -0.15), **layout)
 
 
-def _rows(count: int) -> str:
-    return f"{count:,} row{'s' * (count != 1)}"
-
-
 def _finite(values: NDArray) -> NDArray:
     return np.nan_to_num(values).clip(-LARGEST, LARGEST)
 
@@ -98,7 +95,7 @@ def residuals(ax: Any, found: Scatter, target: str) -> None:
     _symlog(ax, "y", found.cutoff, residual)
     _draw_rows(ax, shown, residual, found)
     beyond = int((shown != fitted).sum())
-    note = f" ({_rows(beyond)} drawn at the edge)" if beyond else ""
+    note = f" ({count_of_rows(beyond)} drawn at the edge)" if beyond else ""
     ax.set_xlabel(f"fitted {target}{note}", parse_math=False, usetex=False)
     ax.set_title("Residuals against fitted values")
 
@@ -125,7 +122,7 @@ def filter_rounds(ax: Any, rounds: Sequence[Round]) -> None:
     ax.barh(range(len(rounds)), np.array(ratios) - 1, 0.25, left=1, color=STYLES[1][0])
     ax.axvline(1, color="black", lw=0.8, ls="--")
     for k, cut in enumerate(rounds):
-        text = f" {k + 1}. {cut.test} above {cut.threshold:.3g}: {_rows(len(cut.rows))}"
+        text = f" {k + 1}. {cut.test} above {cut.threshold:.3g}: {count_of_rows(len(cut.rows))}"
         ax.text(1, k - 0.18, text, fontsize="small", va="bottom", parse_math=False)
     ax.set_xlim(min(0.9, *ratios), max(10, 1.5 * max(ratios)))
     ax.set_ylim(max(len(rounds), 4) - 0.5, -0.8)

@@ -64,7 +64,7 @@ def read_grouped(
     """The rows, and the place of each one's group among the `known`, or NO_GROUP."""
     X, groups = as_rows(X, schema), in_memory(groups)
     single = isinstance(groups, str | bytes | tuple) or not hasattr(groups, "__len__")
-    single = single and groups is not None and not labels.has_column(X, groups)
+    single = single and groups is not None and not labels.names_columns(X, groups)
     keys = () if single else schema.groups if groups is None else labels.key_columns(X, groups)
     groups = labels.pick(X, keys, "groups") if keys else groups
     origin(X=X, groups=groups)

@@ -39,8 +39,8 @@ class Result(Models):
         intercept: 0 if none was fitted.
         scale: The standard deviation of the noise in the kept rows.
         inliers: Shape (n,). False for the rows that were flagged or dropped.
-        weights: Shape (n,). Weighted least squares with these gives `coef`, except for
-            `method="yx"`, which is a mean.
+        weights: Shape (n,). Weighted least squares with these gives `coef`, under the same
+            penalties and with any wrong cells replaced. `method="yx"` is a mean instead.
         rounds: The tests that fired, in order.
         aliased: The columns that earlier ones determine: names if they have any, else positions.
         dropped: The numbers of the rows that `missing="drop"` left out.
@@ -135,10 +135,7 @@ class Result(Models):
         plain, law = self._evidence.get("least_squares")[0], self._law
         schema, account, told = self._schema, self._evidence.find("account"), []
         if isinstance(account, str):
-            flagged = self._evidence.find("flagged")
-            faults = np.bincount(
-                [] if isinstance(flagged, str) else flagged.fault, minlength=len(blame.FAULTS)
-            ).tolist()
+            faults = blame.count_faults(self._evidence.find("flagged"))
         else:
             faults = account.faults
             told = wording.tell_account(
@@ -194,9 +191,7 @@ class Result(Models):
         if isinstance(measures := self._evidence.find("measures"), str):
             found = get("scatter")
         else:
-            weight = self.weights / (
-                1.0 if self._schema.is_penalised else get("yardstick").weight_unit
-            )
+            weight = self.weights / self._schema.weight_unit(get("yardstick").weight_unit)
             found = examination.scatter_of(get("yardstick"), measures, weight, get("flagged"))
         return plots.draw(
             PLOTS if kind is None else (kind,), ax, found, self.rounds, self._schema.target

@@ -145,6 +145,10 @@ def _squares(rows: MemoryRows, unit: float, centred: bool) -> float:
 
 def find_law(fit: Fit, options: Options, absorbed: int = 0) -> tuple[Law, float]:
     """Also how far the fit is from least squares with its weights, in standard errors."""
+    if fit.repair:
+        law, step = find_law(fit._replace(repair=None), options, absorbed)
+        law.root[:, 1:] /= 1 - fit.repair.undecided[:, None]
+        return law, step
     basis, fit_intercept = fit.basis, options.fit_intercept
     if basis is None:
         return _undetermined(fit, fit_intercept), 0.0

@@ -11,7 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ..data.schema import Schema
-from . import law as laws
+from . import law as inference
 from .blame import FAULTS
 from .doubt import Doubt
 from .law import Law
@@ -124,8 +124,8 @@ def summarise(
     doubt: Doubt | None,
 ) -> Summary:
     """`estimate` and `least_squares` hold the intercept, then the slopes."""
-    error, freedom = laws.standard_errors(law)[0], law.freedom[0]
-    tidy = laws.tidy(estimate, error, freedom, level)
+    error, freedom = inference.standard_errors(law)[0], law.freedom[0]
+    tidy = inference.tidy(estimate, error, freedom, level)
     with np.errstate(all="ignore"):
         shift = np.where(error > 0, (least_squares - estimate) / error, np.nan).round(6) + 0.0
     columns = {
@@ -183,7 +183,7 @@ def overview(result: Any, schema: Schema, kind: str, level: float) -> Summary:
     if fitted.any():
         quantiles = np.quantile(estimates[fitted], [0.5, (1 - level) / 2, (1 + level) / 2], axis=0)
         spread = [
-            f"`{name}`: median {median:.5g}, and {level:.0%} from {low:.5g} to {high:.5g}"
+            f"`{name}`: median {median:.5g}, and {100 * level:g}% from {low:.5g} to {high:.5g}"
             for name, median, low, high in zip(names, *quantiles, strict=True)
         ]
     shown, notes = np.arange(k), _settings(schema)

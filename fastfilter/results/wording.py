@@ -15,7 +15,7 @@ from .shared_values import LEAST_CUTOFF
 LEVEL = re.compile(r"\[(?:[TS]\.)?(.*)\]", re.DOTALL)
 
 
-def _rows(count: int, singular: str = "", plural: str = "") -> str:
+def count_of_rows(count: int, singular: str = "", plural: str = "") -> str:
     return (f"1 row {singular}" if count == 1 else f"{count:,} rows {plural}").rstrip()
 
 
@@ -65,15 +65,15 @@ def _shared_cells(cause: Cause, schema: Schema, d: int) -> str:
 
 def _cause(cause: Cause, schema: Schema, d: int, exact: bool) -> str:
     count = cause.rows
-    share, have = _rows(count, "has", "share"), _rows(count, "has", "have")
-    lie = _rows(count, "lies", "lie")
+    share, have = count_of_rows(count, "has", "share"), count_of_rows(count, "has", "have")
+    lie = count_of_rows(count, "lies", "lie")
     match cause.kind:
         case "shared y":
             return f"{share} {schema.target} = {_cell(cause.values[0])}"
         case "shared X":
             return f"{share} {_shared_cells(cause, schema, d)}"
         case "copies":
-            return f"{_rows(count, 'is a copy', 'are copies')} of one record"
+            return f"{count_of_rows(count, 'is a copy', 'are copies')} of one record"
         case "wrong cell" if cause.variable is not None:
             return f"{have} a wrong-looking `{schema.user_columns(d)[cause.variable].name}`"
         case "wrong cells":
@@ -121,7 +121,7 @@ def _disputed(disputed: Disputed, flagging: str, keeping: str) -> str:
         return f"- {flagging} flags no row that {keeping} keeps"
     kind = ("label" if disputed.labelled else "position") + "s" * (disputed.rows > 1)
     first = ", ".join(map(repr, disputed.first)) + ", ..." * (disputed.rows > len(disputed.first))
-    return f"- {flagging} flags {_rows(disputed.rows)} that {keeping} keeps: {kind} {first}"
+    return f"- {flagging} flags {count_of_rows(disputed.rows)} that {keeping} keeps: {kind} {first}"
 
 
 def tell_doubt(doubt: Doubt) -> list[str]:

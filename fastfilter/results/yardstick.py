@@ -57,7 +57,7 @@ class Yardstick(NamedTuple):
     reach: NDArray  # of the kept rows, and no less than the limit
     power: NDArray  # these two are as in `kernels.state.OUTCOME`
     typical: NDArray
-    weight_unit: NDArray  # as in `Rows`
+    weight_unit: NDArray  # `Rows.unit`
 
     def of(self, models: NDArray | slice) -> Self:
         return type(self)(*(each[models] for each in self))
