@@ -7,6 +7,7 @@ import matplotlib.pyplot as plt
 import numpy as np
 import pandas as pd
 import pytest
+from draws import generators
 from scipy import sparse
 
 import fastfilter
@@ -41,6 +42,17 @@ def test_the_default_finds_and_survives_them(law, share):
         covered = np.abs(result.conf_int().mean(1) - 1) < np.ptp(result.conf_int(), axis=1) / 2
         scores.append((found[wrong].mean(), wrong[found].mean(), covered.mean()))
     assert (np.mean(scores, 0) > [0.95, 0.9, 0.9]).all(), np.mean(scores, 0)
+
+
+def test_intervals_widen_where_far_cells_are_in_doubt():
+    covered = []
+    for rng in generators(40):
+        X = rng.lognormal(size=(1000, 20)) / 2
+        shifts = rng.uniform(5, 10, X.shape) * rng.choice([-1, 1], X.shape)
+        coef = np.repeat([0.2, 1.5], 10)
+        result = fit(X + shifts * (rng.random(X.shape) < 0.05), X @ coef + rng.normal(size=1000))
+        covered.append((np.abs(result.coef - coef) < np.ptp(result.conf_int(), axis=1) / 2)[:10])
+    assert np.mean(covered) > 0.84
 
 
 def test_bad_rows_beside_bad_cells_are_flagged():

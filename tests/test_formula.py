@@ -231,7 +231,7 @@ def test_a_mean_has_nothing_to_penalise(penalty):
 
 @each_library
 def test_fit_takes_the_name_of_a_column_of_weights(convert):
-    frame = houses()
+    frame = houses().assign(w=np.linspace(1, 2, 400))
     named = fit(convert(frame[["area", "w", "age"]]), frame["price"], sample_weight="w")
     given = fit(frame[["area", "age"]], frame["price"], sample_weight=frame["w"])
     assert named.names == given.names

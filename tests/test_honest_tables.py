@@ -35,6 +35,35 @@ def test_a_target_with_ties_gets_least_squares(kind, others):
     assert rate(holds, 100) >= (0.8 if "long tail" in kind else 0.92)
 
 
+MOSTLY_ONE_VALUE = {
+    "0/1": lambda rng, hit: 1.0 * hit,
+    "2/1": lambda rng, hit: 2.0 - hit,
+    "ratings": lambda rng, hit: 5.0 - hit * rng.integers(1, 4, len(hit)),
+    "claims": lambda rng, hit: hit * rng.gamma(4, 100, len(hit)),
+    "capped": lambda rng, hit: 70.0 - hit * rng.exponential(9, len(hit)),
+}
+
+
+@pytest.mark.parametrize(("n", "share"), [(300, 0.2), (1000, 0.05), (30_000, 0.02)])
+@pytest.mark.parametrize("kind", MOSTLY_ONE_VALUE)
+def test_a_target_that_is_mostly_one_value_keeps_the_others(kind, n, share):
+    def holds(rng):
+        x = rng.normal(size=n)
+        hit = rng.random(n) < share * (1 + 0.3 * x)
+        return fit(x, MOSTLY_ONE_VALUE[kind](rng, hit)).inliers[hit].mean() > 0.8
+
+    assert rate(holds, 40) >= 0.92
+
+
+def test_events_that_no_sample_holds_are_kept():
+    def holds(rng):
+        x, y = rng.normal(size=100_000), np.zeros(100_000)
+        y[rng.choice(100_000, 20)] = 1.0
+        return fit(x, y).inliers.all()
+
+    assert rate(holds, 20) >= 0.9
+
+
 def test_codes_in_a_0_1_target_go_and_its_ones_stay():
     def holds(rng):
         X = 1.0 * (rng.random((2000, 1)) < 0.5)

@@ -75,3 +75,13 @@ def test_a_term_that_is_not_finite_is_named():
     frame, y = long_frame()
     with pytest.raises(ValueError, match=rf"np.log\(b\) is -inf at row {frame['b'].argmin()}$"):
         fit_formula("y ~ a + np.log(b)", frame.assign(y=y))
+
+
+@pytest.mark.parametrize("rows", [500, None])
+@pytest.mark.parametrize("columns", [["a"], ["a", "e e"]])
+def test_later_edits_do_not_reach_a_lone_column(rows, columns):
+    frame, y = long_frame()
+    frame = frame.assign(y=y)[:rows].copy()
+    result, expected = (fit(each[columns], each["y"]) for each in (frame, frame.copy()))
+    frame.loc[frame["a"] > 0, ["a", "y"]] = 0.0
+    assert_allclose(result.stderr, expected.stderr)

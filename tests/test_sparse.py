@@ -4,12 +4,13 @@ from unittest import mock
 
 import naive
 import numpy as np
+import pandas as pd
 import pytest
 from draws import generators
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy import sparse
 
-from fastfilter import fit
+from fastfilter import fit, fit_formula, fit_groups
 from fastfilter.algorithms import one_hot
 from fastfilter.data.dummies import find_factors
 from fastfilter.data.layouts import is_thin
@@ -56,6 +57,11 @@ def test_repeated_entries_add_up_and_the_input_stays_as_it_was():
     halves = sparse.csr_array(parts, shape=X.shape)
     assert_allclose(fit(halves, y).coef, fit(X, y).coef, rtol=1e-7)
     assert halves.nnz == 2 * whole.nnz
+
+
+def test_a_dict_of_keys_is_a_matrix():
+    X, y = thin_table(np.random.default_rng(0))
+    assert_allclose(fit(sparse.dok_array(X), y).coef, fit(X, y).coef, rtol=1e-7)
 
 
 def factor_table(rng, n=8000):
@@ -124,3 +130,40 @@ def test_absorbed_dummies_give_a_whole_result_however_they_are_held(keywords):
     root, design = np.sqrt(result.weights), np.nan_to_num(naive.with_ones(X))
     pull = design.T @ (root**2 * (y - design @ np.append(result.intercept, result.coef)))
     assert_allclose(pull[1:], result.alpha * result.coef, atol=1e-7)
+
+
+def test_a_stored_zero_changes_nothing():
+    X, y, _, _ = factor_table(np.random.default_rng(0))
+    held = sparse.csr_array(X)
+    held.data[2] = 0.0
+    assert_allclose(fit(held, y + 9 * (y > 9)).coef, fit(held.toarray(), y + 9 * (y > 9)).coef)
+
+
+def test_each_group_of_a_table_of_dummies_is_its_own_fit():
+    X, y, _, _ = factor_table(np.random.default_rng(0))
+    y[:400] += 10
+    result = fit_groups(X, y, np.arange(len(y)) % 2)
+    assert_allclose(result[0].coef, fit(X[::2], y[::2]).coef)
+
+
+def test_a_formula_builds_a_large_factor_sparsely():
+    rng, n = np.random.default_rng(0), 12_000
+    data = pd.DataFrame({"x": rng.lognormal(size=n), "g": rng.integers(120, size=n)})
+    data["y"] = np.log(data["x"]) + np.sin(data["g"]) + rng.normal(size=n) + 9 * (data.index < 500)
+    data.loc[7, "x"] = np.nan
+    X = np.column_stack([np.log(data["x"]), np.eye(120)[data["g"], 1:]])
+    result, expected = (
+        fit_formula("y ~ log(x) + C(g)", data, missing="drop"),
+        fit(X, data["y"], missing="drop"),
+    )
+    assert sparse.issparse(result._evidence._table.X)
+    assert_allclose(result.conf_int(), expected.conf_int())
+    assert_allclose(result.predict(data), expected.fitted)
+    assert_allclose(result.predict_interval(data), expected.predict_interval(X))
+    assert set(result.outliers(data)["row"]) == set(expected.outliers(X, data["y"])["row"])
+    assert np.isnan(
+        result.predict(data.assign(g=data["g"] - 1), unseen="nan")[data["g"] == 0]
+    ).all()
+    data.loc[9, "x"] = 0.0
+    with pytest.raises(ValueError, match=r"log\(x\) is -inf at row 9"):
+        fit_formula("y ~ log(x) + C(g)", data, missing="drop")

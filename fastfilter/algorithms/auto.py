@@ -14,6 +14,7 @@ from ..data.rows import Rows
 from ..filter import judge
 from ..filter.loop import run_filter
 from ..filter.model import Model
+from ..filter.outcomes import find_outcomes
 from ..filter.readings import Study
 from ..filter.sample import MAX_ROUNDS, Sample
 from ..kernels import verdict
@@ -89,7 +90,10 @@ class Search:
         doubted = np.zeros(len(self.studied), bool)
         if self.study:
             fitted = judge.fitted()
-            self.study.decide(fitted.scores(self.study.evidence))
+            scores = fitted.scores(self.study.evidence)
+            if outcomes := find_outcomes(self.sample, self.study.survey, self._final):
+                self.study.spare_outcomes(scores, *outcomes)
+            self.study.decide(scores)
             doubted[self.studied] = self.study.verdicts["doubt"] > fitted.doubt
         return doubted
 

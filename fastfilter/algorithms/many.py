@@ -7,6 +7,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from ..data.dummies import LEAST_DUMMIES
 from ..data.options import Options
 from ..data.problems import Problems
 from ..data.sampling import sample_size
@@ -14,7 +15,7 @@ from ..data.windows import Windows
 from ..filter.sharing import SharedGram
 from ..runtime.progress import reporting, stage
 from ..runtime.threads import parallel_map
-from . import rolling, wide
+from . import rolling
 from .choice import has_too_few, solve
 from .fit import Fit
 
@@ -71,9 +72,8 @@ def solve_all(problems: Problems, options: Options) -> Iterator[tuple[Job, Fit |
     shared = SharedGram() if shares else None
     # These are the problems for which `fit` searches every row and needs no further pass.
     batched = (sizes > 0) & (sizes <= sample_size(d)) & ~has_too_few(sizes, d, options)
-    batched &= not (
-        options.by_paper or counts or options.l1 or options.alpha == "auto" or d > wide.NARROW
-    )
+    batched &= not (options.by_paper or counts or options.l1 or options.alpha == "auto")
+    batched &= d < LEAST_DUMMIES  # wider ones may be fitted in another way
     alone, runs = (sizes > 0) & ~batched, []
     if isinstance(problems, Windows) and (stride := rolling.stride(problems, options)) > 1:
         carried = ~has_too_few(sizes, d, options)

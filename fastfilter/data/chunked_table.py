@@ -16,6 +16,7 @@ from ..runtime.threads import one_thread
 from . import labels, validation
 from .chunked import ChunkedRows, bundle, joined, persist, task
 from .expressions import STATEFUL
+from .layouts import dense
 from .memory import MemoryRows, in_rows
 from .options import Options
 from .partitions import align, is_frame, label_vectors, length
@@ -144,7 +145,7 @@ def _read_rows(schema: Schema, unit: float, bundled: Any) -> MemoryRows:
     try:
         if schema.recipe:
             y = design.encode(schema.recipe, X, True, False, target=True)[:, 0].copy()
-            X = design.encode(schema.recipe, X, True, False)
+            X = dense(design.encode(schema.recipe, X, True, False))
         else:
             X = read_matrix(X, True)[0]
             y = read_vector(vectors["y"], "y", X.shape[0], True)[0]

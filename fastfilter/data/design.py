@@ -17,14 +17,27 @@ lazy from formulaic.errors import FormulaicError
 lazy from formulaic.materializers import PandasMaterializer
 lazy from formulaic.parser.types import Factor
 lazy from formulaic.transforms import TRANSFORMS, C
+lazy from scipy import sparse
 
 from ..runtime.extras import require
 from . import frames, records
+from .dummies import LEAST_DUMMIES
 from .expressions import evaluate
 from .reading import complete_rows, in_memory, spread_out
 from .schema import Recipe, Variable, listing, plain
 from .terms import Parsed, parse, quote_names
-from .validation import DROP_HINT, FRAME_LIBRARIES, UNSEEN_HINT, check_finite, library_of
+from .validation import (
+    DROP_HINT,
+    FRAME_LIBRARIES,
+    UNSEEN_HINT,
+    as_matrix,
+    check_finite,
+    first_not_finite,
+    library_of,
+)
+
+# From this many cells, the dummies of a large factor are built as a sparse matrix.
+SPARSE_CELLS = 1 << 20
 
 
 def read_columns(data: Any) -> dict[str, nw.Series]:
@@ -200,7 +213,7 @@ def _plain_columns(parsed: Parsed, terms: Any, values: dict[str, Any], n: int) -
 def materialise(
     parsed: Parsed, terms: Any, frame: Any, levels: dict[str, Any], state: dict[str, Any]
 ) -> tuple[Any, Any]:
-    """The columns of these terms, perhaps as `Columns`, and formulaic's account of them.
+    """The columns of these terms, perhaps sparse or as `Columns`, and formulaic's account of them.
 
     `levels` fixes those of the factors. Transforms learn into `state`, or reuse what is there.
     """
@@ -222,18 +235,30 @@ def materialise(
             expr: (Factor.Kind.CATEGORICAL, {"categories": list(known)})
             for expr, known in levels.items()
         }
-        spec = formulaic.ModelSpec(
-            terms, output="numpy", na_action="ignore", encoder_state=encoders
+        output = (
+            "sparse" if _is_mostly_dummies(frame, levels) and terms is parsed.terms else "numpy"
         )
+        spec = formulaic.ModelSpec(terms, output=output, na_action="ignore", encoder_state=encoders)
         try:
             matrix = PandasMaterializer(frame[[]], context=values).get_model_matrix(spec)
         except FormulaicError as error:
             raise ValueError(parsed.restore(str(error))) from None
-        X = np.asarray(matrix, np.float64)
-        for row, j in () if np.isfinite(X.sum()) else np.argwhere(~np.isfinite(X))[:1]:
+        if output == "sparse":
+            X = as_matrix(sparse.csr_array(matrix.tocsr(), dtype=np.float64))
+        else:
+            X = np.asarray(matrix, np.float64)
+        if not np.isfinite(X.sum()) and (found := first_not_finite(X)):
+            (row, j), value = found
             name = parsed.restore(matrix.model_spec.column_names[j])
-            raise ValueError(f"{name} is {X[row, j]} at row {frame.index[row]}")
+            raise ValueError(f"{name} is {value} at row {frame.index[row]}")
     return X[:, int(has_intercept(terms)) :], matrix.model_spec
+
+
+def _is_mostly_dummies(frame: Any, levels: dict[str, Any]) -> bool:
+    """Whether the factors have enough levels and rows for a sparse matrix to be worth its cost."""
+    counts = [len(kind.categories) for kind in frame.dtypes if hasattr(kind, "categories")]
+    most = max([0, *counts, *map(len, levels.values())])
+    return most >= LEAST_DUMMIES and most * len(frame) > SPARSE_CELLS
 
 
 def has_intercept(terms: Any) -> bool:
@@ -323,7 +348,8 @@ def encode_values(
     if not known.any():
         return np.full((len(known), recipe.width if terms is parsed.terms else 1), np.nan), codes
     frame = frame if known.sum() == len(frame) else to_frame(table, known)
-    X = np.asarray(materialise(parsed, terms, frame, recipe.levels, state)[0])
+    X = materialise(parsed, terms, frame, recipe.levels, state)[0]
+    X = X if hasattr(X, "tocsr") else np.asarray(X)
     for transform in state.keys() - recipe.state.keys():
         raise ValueError(f"the saved fit does not hold what {transform} learnt; fit it again")
     return X if known.all() else spread_out(X, known, np.nan), codes

@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from typing import Any
 
 import narwhals as nw
@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 lazy import pandas as pd
 lazy import pyarrow as pa
 
-from .records import select
+from .records import is_mapping, select
 from .validation import as_numbers, is_number, library_of
 from .views import Columns
 
@@ -34,7 +34,7 @@ def shared_index(**inputs: Any) -> Any:
     """The index of the pandas inputs. Rows are paired by position, so their labels must agree."""
     indexes = []
     for name, values in inputs.items():
-        if isinstance(values, Mapping):
+        if is_mapping(values):
             indexes += [(f"{name}[{key!r}]", index_of(each)) for key, each in values.items()]
         else:
             indexes.append((name, index_of(values)))
@@ -159,19 +159,22 @@ def guarded(X: Any, frame: Any) -> Any:
 def to_matrix(
     values: Any, name: str, names: Sequence[str] | None = None
 ) -> tuple[Any, tuple[str, ...] | None]:
-    """The columns as a matrix, and their names if they have any. `names` picks and orders them."""
+    """The columns as a matrix, and their names if they have any. `names` picks and orders them.
+
+    A lone column is copied, so that later edits to its frame cannot reach it.
+    """
     if index_of(values) is not None and values.ndim == 1 and values.dtype == np.float64:
         label = "" if values.name is None else str(values.name)  # narwhals would take longer
         if not label or names in (None, (label,)):
-            return values.to_numpy()[:, None], (label,) if label else None
+            return values.to_numpy(copy=True)[:, None], (label,) if label else None
     labels = _float_labels(values)
     if labels and names in (None, labels):
         return guarded(as_matrix(_float_columns(values), len(values)), values), labels
     columns = columns_of(values, name)
     if list(columns) == [""]:
-        return numbers(columns[""], name)[:, None], None
+        return numbers(columns[""], name)[:, None].copy(), None
     if names is not None:
         columns = select(columns, names, name)
     arrays = [numbers(column, f"column {label!r} of {name}") for label, column in columns.items()]
-    X = arrays[0][:, None] if len(arrays) == 1 else as_matrix(arrays, len(values))
+    X = arrays[0][:, None].copy() if len(arrays) == 1 else as_matrix(arrays, len(values))
     return guarded(X, values), tuple(columns)

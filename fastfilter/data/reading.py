@@ -1,10 +1,11 @@
 """From whatever the user holds to arrays, with their names."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
+lazy from scipy import sparse
 
 from ..runtime.threads import parallel_map
 from . import records, validation
@@ -23,7 +24,7 @@ def in_memory(values: Any) -> Any:
 def origin(**inputs: Any) -> tuple[str | None, Any]:
     """The library that tables go back in, and the index that pandas inputs must share."""
     libraries = [name for name in map(library_of, inputs.values()) if name in FRAME_LIBRARIES]
-    if not libraries and not any(isinstance(each, Mapping) for each in inputs.values()):
+    if not libraries and not any(map(records.is_mapping, inputs.values())):
         return None, None
     index = frames.shared_index(**inputs)
     return next(iter(libraries), None) if index is None else "pandas", index
@@ -105,8 +106,11 @@ def empty_columns(X: Any, y: NDArray, schema: Schema) -> Iterator[str]:
         yield "y"
 
 
-def spread_out(values: NDArray, complete: NDArray, fill: Any) -> NDArray:
+def spread_out(values: Any, complete: NDArray, fill: Any) -> Any:
     """Values of the complete rows, back in their places among all the rows."""
+    if hasattr(values, "tocsr"):  # a filled row needs only one such cell
+        rows, first = np.cumsum(complete) - 1, sparse.eye_array(1, values.shape[1]) * fill
+        return sparse.vstack([values, first], "csr")[np.where(complete, rows, -1)]
     out = np.full((len(complete), *values.shape[1:]), fill, values.dtype)
     out[complete] = values
     return out

@@ -13,6 +13,11 @@ def _is_cell(value: Any) -> bool:
     return isinstance(value, str | bytes) or not hasattr(value, "__len__")
 
 
+def is_mapping(data: Any) -> bool:
+    """SciPy's DOK matrices are dicts too."""
+    return isinstance(data, Mapping) and not hasattr(data, "tocsr")
+
+
 def as_columns(data: Any) -> dict[str, Any] | None:
     """Columns of one length under their names as text, or None for data of another kind.
 
@@ -23,7 +28,7 @@ def as_columns(data: Any) -> dict[str, Any] | None:
     elif isinstance(data, list | tuple) and data and all(isinstance(r, Mapping) for r in data):
         keys = dict.fromkeys(key for row in data for key in row)
         data = {key: [row.get(key) for row in data] for key in keys}
-    if not isinstance(data, Mapping):
+    if not is_mapping(data):
         return None
     if len(set(map(str, data))) < len(data):
         raise ValueError(f"two columns have the same name, among {listing(list(data))}")

@@ -116,8 +116,9 @@ def as_matrix(X: Any, allow_missing: bool = False) -> Any:
         if X.dtype.kind == "c":
             raise TypeError("X has complex numbers; pass the real part")
         X = X.reshape(-1, 1).tocsr() if X.ndim == 1 else X.tocsr()
-        if not X.has_canonical_format:
+        if not (X.has_canonical_format and X.data.all()):
             (X := X.copy()).sum_duplicates()
+            X.eliminate_zeros()
     else:
         X = as_numbers(X, "X", allow_missing)
         X = X[:, None] if X.ndim == 1 else X
@@ -145,6 +146,19 @@ def check_shape(n: int, d: int, least: int = 1) -> None:
         )
 
 
+def first_not_finite(values: Any, allow_missing: bool = False) -> tuple[NDArray, float] | None:
+    """The place and value of the first infinity, or NaN unless that is allowed."""
+    for rows in row_blocks(values.shape[0], values.shape[-1] if values.ndim > 1 else 1):
+        block = dense(values[rows])
+        finite = ~np.isinf(block) if allow_missing else np.isfinite(block)
+        if not finite.all():
+            index = np.argwhere(~finite)[0]
+            value = block[tuple(index)]
+            index[0] += rows.start
+            return index, value
+    return None
+
+
 def check_finite(
     values: Any,
     name: str,
@@ -152,16 +166,9 @@ def check_finite(
     allow_missing: bool = False,
     remedy: str = DROP_HINT,
 ) -> None:
-    """Raise at the first infinity, or NaN unless that is allowed."""
-    for rows in row_blocks(values.shape[0], values.shape[-1] if values.ndim > 1 else 1):
-        block = dense(values[rows])
-        finite = ~np.isinf(block) if allow_missing else np.isfinite(block)
-        if not finite.all():
-            index = np.argwhere(~finite)[0]
-            absent = np.isnan(block[tuple(index)])
-            what, hint = ("NaN (a missing value)", remedy) if absent else ("infinity", "")
-            index[0] += rows.start
-            raise ValueError(f"{name} has {what} at {_place(index, names)}{hint}") from None
+    if found := first_not_finite(values, allow_missing):
+        what, hint = ("NaN (a missing value)", remedy) if np.isnan(found[1]) else ("infinity", "")
+        raise ValueError(f"{name} has {what} at {_place(found[0].tolist(), names)}{hint}") from None
 
 
 def check_weights(weight: NDArray, allow_missing: bool, counts: bool = False) -> None:
