@@ -55,6 +55,19 @@ def test_a_target_that_is_mostly_one_value_keeps_the_others(kind, n, share):
     assert rate(holds, 40) >= 0.92
 
 
+@pytest.mark.parametrize("n", [300, 5000])
+@pytest.mark.parametrize("kind", ["take-up", "rating"])
+def test_a_target_of_few_values_that_a_dummy_nearly_fixes(kind, n):
+    def holds(rng):
+        t = rng.random(n) < 0.5
+        y = 1.0 * (rng.random(n) < np.where(t, 0.85, 0.05))
+        if kind == "rating":
+            y = np.round(2 + 2 * t + 0.4 * rng.normal(size=n)).clip(1, 5)
+        return fit(t, y).stderr[0] > 0.9 * fit(t, y, eps=0).stderr[0]
+
+    assert rate(holds, 50) >= 0.9
+
+
 def test_events_that_no_sample_holds_are_kept():
     def holds(rng):
         x, y = rng.normal(size=100_000), np.zeros(100_000)

@@ -14,7 +14,7 @@ from ..data.rows import Rows
 from ..filter import judge
 from ..filter.loop import run_filter
 from ..filter.model import Model
-from ..filter.outcomes import find_outcomes
+from ..filter.outcomes import spare_outcomes
 from ..filter.readings import Study
 from ..filter.sample import MAX_ROUNDS, Sample
 from ..kernels import verdict
@@ -91,8 +91,7 @@ class Search:
         if self.study:
             fitted = judge.fitted()
             scores = fitted.scores(self.study.evidence)
-            if outcomes := find_outcomes(self.sample, self.study.survey, self._final):
-                self.study.spare_outcomes(scores, *outcomes)
+            spare_outcomes(self.sample, self.study.survey, self.study.readings, scores, self._final)
             self.study.decide(scores)
             doubted[self.studied] = self.study.verdicts["doubt"] > fitted.doubt
         return doubted

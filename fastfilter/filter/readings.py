@@ -98,15 +98,6 @@ class Study:
         room = small, np.empty((3, 3 * q), np.float32), np.empty((2, PAIRS), np.int32)
         evidence.weigh_readings(PLANS, units, found, self.readings, views, room)
 
-    def spare_outcomes(self, scores: NDArray, outcomes: NDArray, reach: NDArray) -> None:
-        """Rule out the readings that drop every outcome, and make room for those not surveyed."""
-        counts, facts, _, kept, *_ = self.readings
-        made = np.arange(len(PLANS)) < counts[:, None]
-        keeps, seen = ((kept > 0) & outcomes[:, None]).any(2), outcomes.any(1, keepdims=True)
-        scores[(seen & ~keeps)[made]] = -np.inf
-        unseen = made & ~seen & (reach[:, None] > 0)
-        facts["limit"][unseen], facts["knee"][unseen] = reach[unseen.nonzero()[0]], np.inf
-
     def decide(self, scores: NDArray) -> None:
         self.chances, self.verdicts = scores, np.empty(len(self.survey.sizes), verdict.VERDICT)
         verdict.choose(self.chances, self.survey.sizes, self.readings, self.verdicts)
