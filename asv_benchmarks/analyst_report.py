@@ -1,7 +1,6 @@
 """Print the figures of docs/inference.md: `python asv_benchmarks/analyst_report.py coverage`."""
 
 import argparse
-import timeit
 from functools import partial
 
 import numpy as np
@@ -105,33 +104,8 @@ def blame(seed: int, repeats: int) -> None:
             print(f"| {label} | {error} | {len(right) / repeats / 50:.0%} | {np.mean(right):.1%} |")
 
 
-def overhead(seed: int, repeats: int) -> None:
-    """The time of each interface over that of `fit` on a C-order array, at 100,000 rows."""
-    import pandas as pd
-    import polars as pl
-
-    rng = np.random.default_rng(seed)
-    for d in (5, 20, 100):
-        X = rng.normal(size=(100_000, d))
-        y = X.sum(1) + rng.normal(size=len(X)) + 30 * (rng.random(len(X)) < 0.1)
-        calls = {
-            "array": partial(fastfilter.fit, X, y),
-            "pandas": partial(fastfilter.fit, pd.DataFrame(X), pd.Series(y)),
-            "polars": partial(fastfilter.fit, pl.DataFrame(X), pl.Series(y)),
-            "estimator": partial(fastfilter.FilterRegressor().fit, X, y),
-        }
-        # Three in a row, so that each call finds its own data in the cache.
-        rounds = [
-            [min(timeit.repeat(call, number=1, repeat=3)) for call in calls.values()]
-            for _ in range(repeats)
-        ]
-        best = np.min(rounds, 0)
-        ratios = ", ".join(f"{name} {t / best[0]:.2f}" for name, t in zip(calls, best, strict=True))
-        print(f"{d} columns, {1000 * best[0]:.1f} ms: {ratios}")
-
-
 if __name__ == "__main__":
-    REPORTS = {"coverage": (coverage, 2000), "blame": (blame, 20), "overhead": (overhead, 15)}
+    REPORTS = {"coverage": (coverage, 2000), "blame": (blame, 20)}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("report", choices=REPORTS)
     parser.add_argument("--seed", type=int, default=2027)

@@ -1,4 +1,4 @@
-"""Print the figures of docs/scale.md: `python -m asv_benchmarks.scale_report [PART ...]`.
+"""Print the figures of docs/performance.md: `python -m asv_benchmarks.scale_report [PART ...]`.
 
 Each part runs in a new process, so that its peak memory is its own. Memory figures need Linux,
 and "memmap" writes a 6 GB file to the temporary folder (TMPDIR) and deletes it.

@@ -1,6 +1,6 @@
 """Print the figures of docs/performance.md, and draw its plot.
 
-python -m asv_benchmarks.speed_report [peers] [cores] [startup]
+python -m asv_benchmarks.speed_report [peers] [doors] [cores] [startup]
 """
 
 import os
@@ -18,6 +18,8 @@ from threadpoolctl import threadpool_limits
 from fastfilter import fit
 
 from .benchmarks.common import SHAPES, best_seconds, make_problem, peak_bytes
+from .benchmarks.doors import DOORS
+from .benchmarks.doors import measure as measure_door
 from .benchmarks.peers import huber, lstsq, ours, ransac
 
 FIGURE = Path(__file__).parents[1] / "docs" / "figures" / "time-and-error.png"
@@ -76,6 +78,12 @@ def peers():
     figure.savefig(FIGURE, dpi=110)
 
 
+def doors():
+    for door, (_, sizes) in DOORS.items():
+        ratios = (f"{size}: {np.divide(*measure_door(door, size)):.2f}" for size in sizes)
+        print(f"{door}, over the plain call. {', '.join(ratios)}", flush=True)
+
+
 def cores():
     for shape in ("1000000x20", "10000000x20", "100000x100", "20000x500"):
         problem = make_problem(shape, random_state=SEED)
@@ -98,6 +106,6 @@ def startup():
 
 if __name__ == "__main__":
     warnings.simplefilter("ignore")
-    for part in (peers, cores, startup):
+    for part in (peers, doors, cores, startup):
         if part.__name__ in sys.argv[1:] or len(sys.argv) == 1:
             part()

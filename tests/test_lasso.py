@@ -4,9 +4,11 @@ import numpy as np
 import pytest
 from scipy import sparse
 from sklearn.linear_model import ElasticNet, LassoCV, RidgeCV
+from sklearn.model_selection import KFold
 
 import fastfilter
 from fastfilter import FilterRegressor, fit, fit_groups
+from fastfilter.algorithms.validated_l1 import RATIO, best_l1
 
 
 def draw(n, d, seed):
@@ -111,3 +113,20 @@ def test_selection_gives_no_p_values():
 def test_bad_requests_are_named(keywords, message):
     with pytest.raises((ValueError, TypeError), match=message):
         fit(*draw(40, 6, 4)[:2], **keywords)
+
+
+@pytest.mark.parametrize("shape", [(120, 30), (60, 90)])
+@pytest.mark.parametrize("hold", [np.asarray, sparse.csr_array])
+@pytest.mark.parametrize("intercept", [True, False])
+def test_the_validated_penalty_is_as_good_as_that_of_lasso_cv(shape, hold, intercept):
+    rng = np.random.default_rng(0)
+    X, weight = (
+        (1 + rng.normal(size=shape)) * (rng.random(shape) < 0.6),
+        rng.uniform(1, 2, shape[0]),
+    )
+    y, split = X[:, :4].sum(1) * 2 + rng.normal(size=len(X)), KFold(5)
+    ours = best_l1((hold(X), y, weight), split, 5.0, intercept)
+    tried = 5 * RATIO ** np.arange(25)
+    search = LassoCV(alphas=tried, cv=split, fit_intercept=intercept, max_iter=100_000)
+    losses = search.fit(X, y, weight).mse_path_.mean(1)
+    assert losses[np.isclose(tried, ours)].item() < 1.03 * losses.min()

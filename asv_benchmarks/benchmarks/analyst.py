@@ -7,7 +7,7 @@ from pathlib import Path
 import fastfilter
 from fastfilter import fit
 
-from .common import best_seconds, make_problem, unit
+from .common import make_problem
 
 SHAPES = ["200x5", "100000x20"]
 
@@ -21,7 +21,7 @@ class Interfaces:
         import polars as pl
 
         problem = make_problem(shape)
-        self.X, self.y = X, y = problem.X, problem.y
+        X, y = problem.X, problem.y
         frame = pl.DataFrame(X)
         if interface == "formula":
             table = frame.with_columns(y=y)
@@ -39,10 +39,6 @@ class Interfaces:
 
     def time_fit(self, *_):
         self.call()
-
-    @unit("ratio")
-    def track_time_over_arrays(self, *_):
-        return best_seconds(self.call, 9) / best_seconds(lambda: fit(self.X, self.y), 9)
 
 
 class FirstUse:

@@ -12,7 +12,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 from scipy import sparse
-from sklearn.linear_model import ElasticNet, LassoCV, RidgeCV
+from sklearn import config_context
+from sklearn.linear_model import ElasticNet, RidgeCV
 from sklearn.model_selection import GridSearchCV, KFold
 
 from ..data.layouts import dense
@@ -22,15 +23,13 @@ from ..filter.model import NotFiniteError
 from ..kernels.summaries import GAUSSIAN_MAD
 from .auto import CUTOFF
 from .fit import Fit, Method, new_facts
+from .validated_l1 import LEAST, RATIO, best_l1
 
 # The default is given at most one column for each so many rows.
 ROWS_PER_COLUMN = 8
 # Columns are picked up to this many times, unless the kept rows stop changing.
 PICKS = 3
-# Each penalty that is tried is this share of the last, and so many are tried at a time.
-RATIO, AT_A_TIME, FOLDS = 0.8, 16, 5
-# The least penalty that is tried, as a share of the one that leaves no column.
-LEAST = 1e-4
+FOLDS = 5
 # Of the ridge penalty, over the number of rows and the mean variance of the columns.
 RIDGES = np.geomspace(1e-4, 1e2, 25)
 
@@ -42,6 +41,8 @@ class _Cells:
         self.numbers, self.options = rows.weighted(), options
         X = rows.X[self.numbers]
         self.X: Any = sparse.csr_array(X, dtype=np.float64) if sparse.issparse(X) else dense(X)
+        if sparse.issparse(X):  # scikit-learn takes no wider indices
+            self.X.indices, self.X.indptr = sparse.safely_cast_index_arrays(self.X)
         self.y, self.weight = rows.y[self.numbers], rows.weight[self.numbers]
         if not (
             np.isfinite(self.X.data if sparse.issparse(X) else self.X).all()
@@ -58,13 +59,13 @@ class _Cells:
         if sparse.issparse(self.X):
             lengths = abs(self.X).sum(1) / np.diff(self.X.indptr).clip(1)
         else:
-            distances = np.abs(self.X - np.median(self.X[:: len(self.y) // 64 + 1], axis=0))
+            distances = self.X - np.median(self.X[:: len(self.y) // 64 + 1], axis=0)
+            np.abs(distances, out=distances)
             usual = np.quantile(distances[:: len(self.y) // 64 + 1], 0.7, axis=0, method="lower")
             lengths = distances @ np.divide(1.0, usual, np.zeros_like(usual), where=usual > 0)
         return _scores(np.log(lengths + 1e-300)) > CUTOFF, np.abs(_scores(self.y)) > CUTOFF
 
-    def largest_l1(self, weight: NDArray) -> float:
-        X, y, weight = self.kept(weight)
+    def largest_l1(self, X: Any, y: NDArray, weight: NDArray) -> float:
         y = y - np.average(y, weights=weight) * self.options.fit_intercept
         return float(np.abs((weight * y) @ X).max() / weight.sum()) or 1.0
 
@@ -75,14 +76,12 @@ class _Cells:
 
     def pick(self, weight: NDArray, most: int) -> NDArray:
         """The first columns that the lasso takes, while they gain more than chance would."""
-        (X, y, own), l1 = self.kept(weight), self.largest_l1(weight)
-        net = self.net(l1, 0.0, own.sum(), warm_start=True, tol=1e-2)
-        spread = np.sqrt(np.mean(X.power(2).sum(0) / len(y) if sparse.issparse(X) else X.var(0)))
-        while l1 > LEAST * net.alpha:
-            l1, largest = l1 * RATIO**3, net.alpha
-            net.set_params(alpha=l1).fit(X, y, own).set_params(alpha=largest)
-            chance = spread * np.std(y - net.predict(X)) * np.sqrt(np.log(X.shape[1]) / len(y))
-            if np.count_nonzero(net.coef_) >= most or l1 < chance:
+        X, y, own = self.kept(weight)
+        l1 = largest = self.largest_l1(X, y, own)
+        net, chance = self.net(l1, 0.0, own.sum(), warm_start=True, tol=1e-2), _chance(X)
+        while l1 > LEAST * largest:
+            net.set_params(alpha=(l1 := l1 * RATIO**3)).fit(X, y)
+            if np.count_nonzero(net.coef_) >= most or l1 < chance * np.std(y - X @ net.coef_):
                 break
         order = np.argsort(-np.abs(net.coef_), kind="stable")
         return np.sort(order[: np.clip(np.count_nonzero(net.coef_), 1, most)])
@@ -105,19 +104,10 @@ class _Cells:
                 RidgeCV(self.ridges(weight), fit_intercept=fit_intercept).fit(X, y, own).alpha_
             )
         folds = KFold(FOLDS, shuffle=True, random_state=self.options.random_state % (1 << 32))
-        lassos = self.largest_l1(weight) * RATIO ** np.arange(np.log(LEAST) / np.log(RATIO))
         if l1 == "auto":  # with a ridge too, it is a start
-            # Small ones are slow to fit, unless rows far outnumber columns.
-            count = len(lassos) if len(y) > ROWS_PER_COLUMN * X.shape[1] else AT_A_TIME
-            for start in range(0, len(lassos) - 3, count - 3):
-                tried = lassos[start : start + count]
-                search = LassoCV(
-                    alphas=tried, cv=folds, fit_intercept=fit_intercept, tol=1e-3, max_iter=10_000
-                )
-                if (best := search.fit(X, y, _unless_equal(own)).alpha_) > tried[-2]:
-                    break
+            best = best_l1((X, y, own), folds, self.largest_l1(X, y, own), fit_intercept)
             if not alpha:
-                return float(best), 0.0
+                return best, 0.0
         lassos = best * RATIO ** np.array([0, 2, 5]) if l1 == "auto" else np.array([l1])
         pairs = [
             (a, b)
@@ -136,6 +126,14 @@ class _Cells:
         )
         l1, alpha = pairs[search.fit(X, y, sample_weight=own).best_index_]
         return float(l1), float(alpha)
+
+
+def _chance(X: Any) -> float:
+    """About the largest penalty at which a column would be picked for noise with an sd of 1."""
+    n, d = X.shape
+    return np.sqrt(
+        np.mean(X.power(2).sum(0) / n if sparse.issparse(X) else X.var(0)) * np.log(d) / n
+    )
 
 
 def _unless_equal(weight: NDArray) -> NDArray | None:
@@ -177,6 +175,7 @@ def _judge(rows: MemoryRows, cells: _Cells, method: Method) -> Fit:
     return fit._replace(rounds=rounds)
 
 
+@config_context(assume_finite=True, skip_parameter_validation=True)  # both have been checked
 def regress_penalised(rows: MemoryRows, options: Options, method: Method) -> Fit:
     """`method` fits a table under a fixed ridge penalty, or none."""
     cells = _Cells(rows, options)

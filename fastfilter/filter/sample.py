@@ -52,17 +52,11 @@ class Sample(Kept):
 
     def __init__(self, model: Model, X: NDArray, y: NDArray, sizes: NDArray, room: NDArray) -> None:
         problems, m, d = X.shape
+        q, cells, shared = d + 2, problems * m, problems == 1 and d >= SHARED_COLUMNS
         # One allocation, which the allocator keeps for the next fit. It returns several smaller
         # ones to the system, and their page faults cost as much as the arithmetic.
-        q, cells = d + 2, problems * m
-        slab = np.empty((3 * q + LINES) * cells, np.float32)
+        slab = np.empty((2 * q if shared else 3 * q + LINES) * cells, np.float32)
         self.columns = slab[: 2 * q * cells].view(np.float64).reshape(problems, q, m)
-        Z = slab[2 * q * cells : 3 * q * cells].reshape(problems, q, m)
-        V, root = np.empty((RESIDUAL + 1, q), np.float32), np.empty((q - 1, q - 1), np.float32)
-        self.lines = np.empty((3, m))
-        scores = slab[3 * q * cells :].reshape(problems, LINES, m)
-        self.view = View(Z, np.empty((problems, *V.shape)), scores, V, root, self.lines[0])
-        self.first_forms, self.first_distances = self.view.forms, scores[:, DISTANCE]
         kept, self.used = np.empty((problems, m)), np.zeros((problems, m))
         self.plausible = sizes >= LEAST_ROWS
         if whiten.load_samples(X, y, sizes, model.units, (self.columns, kept, self.plausible)):
@@ -72,12 +66,22 @@ class Sample(Kept):
         self.tails: list[NDArray] = []
         facts = np.zeros((problems, FENCES), FENCE)
         model.fences = Fences(facts, np.zeros((problems, FENCES, 2, q)))
-        if problems == 1 and d >= SHARED_COLUMNS:
+        if shared:  # the pass has large sums, so the view's room comes after it
             rows = MemoryRows(X[0], y[0], kept[0])
             rows.used = self.used[0]
             model.refit_source(rows)
+            self._lay_out_view(np.empty((q + LINES) * cells, np.float32))
         else:
             self.refit()
+            self._lay_out_view(slab[2 * q * cells :])
+
+    def _lay_out_view(self, room: NDArray) -> None:
+        problems, q, m = self.columns.shape
+        Z, scores = room[: self.columns.size].reshape(problems, q, m), room[self.columns.size :]
+        V, root = np.empty((RESIDUAL + 1, q), np.float32), np.empty((q - 1, q - 1), np.float32)
+        self.lines, scores = np.empty((3, m)), scores.reshape(problems, LINES, m)
+        self.view = View(Z, np.empty((problems, *V.shape)), scores, V, root, self.lines[0])
+        self.first_forms, self.first_distances = self.view.forms, scores[:, DISTANCE]
 
     def copy(self) -> Self:
         """With its own fit and verdicts on the rows."""
