@@ -68,6 +68,16 @@ def test_a_target_of_few_values_that_a_dummy_nearly_fixes(kind, n):
     assert rate(holds, 50) >= 0.9
 
 
+def test_a_code_in_a_rare_0_1_target_goes_beside_one_in_x():
+    def holds(rng):
+        X = rng.normal(size=(500, 2))
+        y = 1.0 * (X.sum(1) + rng.normal(size=500) > 2)
+        y[:20], X[20:40, 0] = -999, 9999
+        return not fit(X, y).inliers[:20].any()
+
+    assert rate(holds) >= 0.95
+
+
 def test_events_that_no_sample_holds_are_kept():
     def holds(rng):
         x, y = rng.normal(size=100_000), np.zeros(100_000)

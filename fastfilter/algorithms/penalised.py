@@ -40,9 +40,10 @@ class _Cells:
     def __init__(self, rows: MemoryRows, options: Options) -> None:
         self.numbers, self.options = rows.weighted(), options
         X = rows.X[self.numbers]
-        self.X: Any = sparse.csr_array(X, dtype=np.float64) if sparse.issparse(X) else dense(X)
         if sparse.issparse(X):  # scikit-learn takes no wider indices
-            self.X.indices, self.X.indptr = sparse.safely_cast_index_arrays(self.X)
+            X = sparse.csr_array(X, dtype=np.float64)
+            X.indices, X.indptr = sparse.safely_cast_index_arrays(X)
+        self.X: Any = X if sparse.issparse(X) else dense(X)
         self.y, self.weight = rows.y[self.numbers], rows.weight[self.numbers]
         if not (
             np.isfinite(self.X.data if sparse.issparse(X) else self.X).all()

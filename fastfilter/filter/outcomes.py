@@ -73,11 +73,16 @@ def spare_outcomes(
     surveyed = np.arange(survey.rows.shape[1]) < survey.sizes[:, None]
     made, kept = np.arange(facts.shape[1]) < readings.counts[:, None], readings.kept > 0
     kept &= surveyed[:, None]
-    found, reach = _outcomes(sample, survey.problems, profiles["mode"][:, None], whole)
+    y, mode = survey.lines[:, None, line], profiles["mode"][:, None]
+    found, reach = _outcomes(sample, survey.problems, mode, whole)
     found = np.take_along_axis(found, survey.rows * surveyed, 1) & surveyed & mostly[:, None]
     seen = found.any(1, keepdims=True)
     lose_all = seen & ~(kept & found[:, None]).any(2)
-    hide = few[:, None] & _hide_noise(survey.lines[:, None, line], kept, facts)
-    scores[(lose_all | hide)[made]] = -np.inf
+    hide = few[:, None] & _hide_noise(y, kept, facts)
+    allowed = made & ~(lose_all | hide)
+    # The judge knows little of the readings that are left, so it must not be offered a code.
+    codes = seen & (np.abs(y[:, 0] - mode) > reach[:, None])
+    clean = allowed & ~(kept & codes[:, None]).any(2)
+    scores[~np.where(clean.any(1, keepdims=True), clean, allowed)[made]] = -np.inf
     unseen = made & ~seen & (mostly & (reach > 0))[:, None]
     facts["limit"][unseen], facts["knee"][unseen] = reach[unseen.nonzero()[0]], np.inf

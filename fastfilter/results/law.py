@@ -1,5 +1,6 @@
 """The sampling law of fitted coefficients: standard errors, intervals and tests."""
 
+from functools import cache
 from typing import NamedTuple
 
 import numpy as np
@@ -12,7 +13,6 @@ from ..algorithms.least_squares import ALIASED
 UNDETERMINED = 1e-6
 # About the square of the statistic at which a test at 5% rejects.
 SQUARED_T = 5.0
-_PARTS = np.geomspace(1e-12, 1.0, 400)
 
 
 class Law(NamedTuple):
@@ -43,10 +43,15 @@ def count_parts(once: NDArray, twice: NDArray, thrice: NDArray) -> NDArray:
     It is taken for some equal parts and a constant, and matched to a chi-square where a t test
     rejects. Satterthwaite's match of two moments gives too few if one part stands out.
     """
-    part = np.nan_to_num(thrice / twice / once, nan=1.0).clip(1e-9, 1.0)
-    share = np.nan_to_num(twice / once / once / part, nan=1.0).clip(0.0, 1.0)
-    shortfall = share * _shortfall(part)
-    return 1 / np.exp(np.interp(np.log(shortfall), np.log(_shortfall(_PARTS)), np.log(_PARTS)))
+    part = np.maximum(np.fmin(thrice / twice / once, 1.0), 1e-9)
+    share = np.maximum(np.fmin(twice / once / once / part, 1.0), 0.0)
+    return 1 / np.exp(np.interp(np.log(share * _shortfall(part)), *_log_table()))
+
+
+@cache
+def _log_table() -> tuple[NDArray, NDArray]:
+    parts = np.geomspace(1e-12, 1.0, 400)
+    return np.log(_shortfall(parts)), np.log(parts)
 
 
 def _shortfall(part: NDArray) -> NDArray:

@@ -180,7 +180,7 @@ def find_law(fit: Fit, options: Options, absorbed: int = 0) -> tuple[Law, float]
     )
     if parts:
         meat, freedom = dependence.meat_and_freedom(parts, readers, totals, options.lags)
-    values, vectors = np.linalg.eigh(np.nan_to_num(meat))
+    values, vectors = np.linalg.eigh(meat if np.isfinite(meat).all() else np.nan_to_num(meat))
     root = vectors * np.sqrt(values.clip(0) * noisy[:, None])[:, None]
     if flat.any():
         lost, axes = np.linalg.eigh(flat)
@@ -194,5 +194,5 @@ def find_law(fit: Fit, options: Options, absorbed: int = 0) -> tuple[Law, float]
     step = np.inf if totals["lost"].any() else float(steps.max(where=noisy, initial=0.0))
     r_squared = _r_squared(totals, to_scales, fit_intercept)
     r_squared[~noisy & ~np.isnan(r_squared)] = 1.0
-    freedom = np.nan_to_num(freedom).clip(1.0, spare[:, None])
+    freedom = np.minimum(np.fmax(freedom, 1.0), spare[:, None])
     return Law(centre.copy(), 1 / inverse, unit, root, null, freedom, spare, r_squared), step
