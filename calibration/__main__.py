@@ -9,7 +9,7 @@ from calibration.harvest import harvest, right_clean_doubts
 
 DOUBT_CASES = 12_000
 # This share of the clean public tables that are fitted well gets a rival all the same.
-NEEDLESS_RIVALS = 0.04
+NEEDLESS_RIVALS = 0.045
 
 
 def main() -> None:
