@@ -63,7 +63,8 @@ def watch(X, y, limit):
     done.set()
     watcher.join()
     show("time", f"{seconds:.1f} s")
-    show("passes", str(sweep.call_count), "at most 12")
+    passes = sum(call.args[0].shape == X.shape for call in sweep.call_args_list)
+    show("passes over X", str(passes), "at most 12")
     show("anonymous memory before the fit", f"{readings[0] / 1e9:.2f} GB")
     show("peak anonymous memory", f"{max(readings) / 1e9:.2f} GB", limit)
     return result

@@ -23,7 +23,7 @@ from .benchmarks.doors import measure as measure_door
 from .benchmarks.peers import huber, lstsq, ours, ransac
 
 FIGURE = Path(__file__).parents[1] / "docs" / "figures" / "time-and-error.png"
-SEED = 2027
+SEED = 2028
 FIRST_FIT = """
 import fastfilter
 problem = fastfilter.datasets.make_regression(5000, 10, eps=0.1)

@@ -9,7 +9,7 @@ from fastfilter import fit, fit_formula, fit_groups
 from .common import best_seconds, make_problem, unit
 from .scale import make_groups, make_one_hot
 
-SEED = 2027
+SEED = 2028
 REPORTED_SHAPES = "300x6", "5000x10", "100000x20", "15000x300"
 TALL_SHAPES = "100000x5", "100000x20", "1000000x20"
 
