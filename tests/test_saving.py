@@ -1,6 +1,7 @@
 import json
 import pickle
 import tracemalloc
+import weakref
 from dataclasses import replace
 from zipfile import ZIP_DEFLATED, ZIP_STORED, ZipFile
 
@@ -247,3 +248,11 @@ def test_loaded_labels_still_find_their_rows(index, tmp_path):
 def test_a_folder_is_not_replaced(tmp_path):
     with pytest.raises(IsADirectoryError, match="it is a folder"):
         fit(*line()).save(tmp_path)
+
+
+def test_a_summarised_result_lets_go_of_x_at_once():
+    X, y = line()
+    result, alive = fit(X := X.copy(), y), weakref.ref(X)
+    result.summary()
+    del result, X
+    assert alive() is None

@@ -122,6 +122,13 @@ def least_squares(fit: Fit, options: Options) -> NDArray:
     return np.column_stack([fit.intercept, fit.coef])
 
 
+def _noise(fit: Fit, law: Law | str, kept: int, found: dict[str, Any]) -> Any:
+    """Not a method: it may wait long, and a cycle would keep X alive after its result."""
+    if isinstance(law, str) or fit.rows.factors:
+        return NO_NOISE
+    return noise_of(fit, found.get("measures"), min(law.spare[0] / kept, 1.0))
+
+
 class Evidence:
     """Findings that are on record: those of a loaded or unpickled result."""
 
@@ -227,16 +234,10 @@ class LiveEvidence(Evidence):
             "labels": lambda: self._table.labels_at(self.find("flagged").row),
             "account": seen.account,
             "least_squares": lambda: least_squares(fit, self._options),
-            "noise": partial(self._noise, law, seen.count.kept),
+            "noise": partial(_noise, fit, law, seen.count.kept, self._found if in_memory else {}),
             "measures": lambda: self._measures(seen) if in_memory else NOT_IN_MEMORY,
             "scatter": lambda: NO_DATA if in_memory else seen.scatter(),
         }
-
-    def _noise(self, law: Law | str, kept: int) -> Any:
-        if isinstance(law, str) or self._fit.rows.factors:
-            return NO_NOISE
-        measures = self._found["measures"] if self._witness else None
-        return noise_of(self._fit, measures, min(law.spare[0] / kept, 1.0))
 
     def _measures(self, seen: Examination) -> Any:
         measures, complete = seen.measures(), self._table.complete
