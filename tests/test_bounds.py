@@ -7,6 +7,7 @@ import warnings
 from pathlib import Path
 
 import naive
+import numba
 import numpy as np
 import pytest
 from scipy import sparse
@@ -25,6 +26,7 @@ from fastfilter.kernels.starts import PROBES, TRIALS
 from fastfilter.kernels.units import pick_pilot
 
 
+@pytest.mark.skipif(numba.config.DISABLE_JIT, reason="nothing is compiled")
 def test_no_index_is_out_of_bounds(tmp_path):
     # numba's cache does not record the flag, so these kernels need a folder of their own.
     settings = {

@@ -6,9 +6,12 @@ import subprocess
 import sys
 from pathlib import Path
 
+import numba
 import pytest
 
 from fastfilter.kernels import jit, pipeline
+
+pytestmark = pytest.mark.skipif(numba.config.DISABLE_JIT, reason="nothing is compiled")
 
 CALLEE = "from .jit import subkernel\n@subkernel\ndef inner(): return {}\n"
 CALLER = """
