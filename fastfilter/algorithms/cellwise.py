@@ -44,9 +44,8 @@ def _levels_off(X: NDArray, misses: NDArray, coef: NDArray) -> bool:
     return bool(-lift @ misses > max(LOST * size**2, size * misses.std()))
 
 
-def _are_accidents(cells: Cells, X: NDArray, y: NDArray, line: Line) -> bool:
+def _are_accidents(cells: Cells, repaired: NDArray, y: NDArray, line: Line) -> bool:
     """Whether y plainly ignores these cells, and follows the others. A curve fails that."""
-    repaired = cells.put_in(X)
     misses = y - repaired @ line.coef - line.intercept
     near = np.abs(misses) < CUTOFF * line.scale
     lifts = line.coef[cells.column] * (cells.value - cells.expected)
@@ -114,10 +113,8 @@ def repair(fit: Fit, options: Options, method: Method) -> Fit:
             sharp = _sharpened(line, cells, X, y)
             columns = columns.corrected(X, y, sharp)
             cells = columns.find(X, y, sharp)
-        if not (
-            _differ(line, _line(fit), mended := cells.put_in(X))
-            and _are_accidents(cells, X, y, line)
-        ):
+        mended = cells.put_in(X)
+        if not (_differ(line, _line(fit), mended) and _are_accidents(cells, mended, y, line)):
             return fit
         made = Repair(columns, sharp, rows, columns.undecided(X, mended, y, line))
     fit = method(_repaired(rows, columns, sharp), options)

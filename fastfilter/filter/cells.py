@@ -104,6 +104,11 @@ class CellLaw(NamedTuple):
         """1 for each value on the side of its column's longer tail, or else 0."""
         return 1 * ((values > self.centre[columns]) == self.decay.argmax(0)[columns])
 
+    def _prior(self, values: NDArray, columns: NDArray, odds: NDArray) -> NDArray:
+        """The log odds of these suspects by their places, once corrected."""
+        shift, gain = np.moveaxis(self.corrections[self._is_long(values, columns)], -1, 0)
+        return np.minimum(shift + gain * odds, SUREST)
+
     def corrected(self, X: NDArray, y: NDArray, line: Line) -> Self:
         """With the odds that best explain y, in the rows that have one suspect."""
         suspect = (odds := self._odds(X)) > SUSPECT
@@ -126,8 +131,7 @@ class CellLaw(NamedTuple):
                 columns = suspect[own].nonzero()[1].reshape(-1, k)
                 wrong, at = np.ones(columns.shape, bool), (own[:, None], columns)
                 if y is not None and line is not None:
-                    shift, gain = np.moveaxis(self.corrections[self._is_long(X[at], columns)], 2, 0)
-                    chances = np.minimum(shift + gain * odds[at], SUREST) @ subsets
+                    chances = self._prior(X[at], columns, odds[at]) @ subsets
                     chances += self._fits(X[own], y[own], columns, line)
                     wrong = subsets.T[chances.argmax(1)] > 0
                 expected = self._expect(X[own], columns, wrong)[0][wrong]
@@ -147,8 +151,7 @@ class CellLaw(NamedTuple):
         slopes, gap = line.coef[columns] / line.scale, (X - repaired + away)[at]
         wrong = (y - repaired @ line.coef - line.intercept)[rows] / line.scale + slopes * away[at]
         honest, noise = wrong - slopes * gap, 1 + slopes**2 * (self.spread**2 / own)[columns]
-        shift, gain = self.corrections[self._is_long(X[at], columns)].T
-        log_odds = np.minimum(shift + gain * odds[at], SUREST)
+        log_odds = self._prior(X[at], columns, odds[at])
         log_odds += (honest**2 - wrong**2 / noise - np.log(noise)) / 2
         doubt = (gap * honest / (2 * np.cosh(log_odds / 2))) ** 2 * (abs(wrong) < WORST_RESIDUAL)
         share = np.bincount(columns, np.nan_to_num(doubt), len(own)) / np.vecdot(away.T, away.T)
