@@ -6,6 +6,7 @@ import numpy as np
 
 from calibration import curves, training
 from calibration.harvest import harvest, right_clean_doubts
+from fastfilter.filter.judge import write
 
 DOUBT_CASES = 12_000
 # This share of the clean public tables that are fitted well gets a rival all the same.
@@ -18,7 +19,7 @@ def main() -> None:
     lessons = harvest(parser.parse_args().share)
     judge = training.train(lessons)
     doubt = np.quantile(right_clean_doubts(judge, DOUBT_CASES), 1 - NEEDLESS_RIVALS)
-    judge._replace(doubt=np.array(doubt)).write()
+    write(judge._replace(doubt=doubt))
     curves.draw(judge, lessons)
 
 

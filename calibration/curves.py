@@ -7,8 +7,9 @@ from matplotlib.figure import Figure
 from numpy.typing import NDArray
 
 from calibration.harvest import Lesson
-from fastfilter.filter.judge import Judge
+from fastfilter.filter.judge import weigh
 from fastfilter.kernels.evidence import STATISTICS
+from fastfilter.kernels.network import Judge
 
 FILE = Path(__file__).resolve().parents[1] / "docs" / "figures" / "judge.png"
 LABELS = {
@@ -29,8 +30,8 @@ def curve(judge: Judge, evidence: NDArray, name: str) -> tuple[NDArray, NDArray]
     j, trial = STATISTICS.index(name), evidence.copy()
     values, scores = np.linspace(*np.quantile(evidence[:, j], [0.02, 0.98]), 25), []
     for trial[:, j] in values:
-        scores.append(judge.scores(trial).mean())
-    return values, np.array(scores) - judge.scores(evidence).mean()
+        scores.append(weigh(judge, trial).scores.mean())
+    return values, np.array(scores) - weigh(judge, evidence).scores.mean()
 
 
 def draw(judge: Judge, lessons: list[Lesson]) -> None:

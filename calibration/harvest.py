@@ -14,10 +14,11 @@ from threadpoolctl import threadpool_limits
 from calibration import dependent, gross, public, small_tables
 from calibration.cases import Case, any_case, draw, near_attack
 from fastfilter.algorithms.auto import Search, Settings
-from fastfilter.data.rows import frozen
+from fastfilter.data.memory import MemoryRows
 from fastfilter.data.sampling import positions, sample_size
-from fastfilter.filter.judge import Judge
+from fastfilter.filter.judge import weigh
 from fastfilter.filter.readings import Study
+from fastfilter.kernels.network import Judge
 from fastfilter.kernels.verdict import MATERIAL
 
 # One case in this many is fitted with no intercept, and every other one of those has a column of 1.
@@ -45,9 +46,9 @@ def study_of(X: NDArray, y: NDArray, fit_intercept: bool) -> tuple[Study, NDArra
     A table that looks Gaussian is read too: the next one like it may just fail that test.
     """
     rows = positions(len(y), sample_size(X.shape[1]), 0)
-    sample = frozen(X[rows][None]), frozen(y[rows][None]), np.array([len(rows)])
-    search = Search(*sample, Settings(None, fit_intercept, 0.0))
-    study = search.study or Study(search.sample, ~search.studied, 1.0)
+    whole = len(rows) == len(y)
+    search = Search(MemoryRows(X, y).lend(rows), Settings(None, fit_intercept, 0.0), whole)
+    study = search.study or Study(search.sample, ~search.studied, 1.0, whole)
     units = search.sample.model.units[0]
     beta = study.readings.beta[0, : len(study.evidence)]
     raw = beta * (units["inverse_spread"] / units["inverse_spread"][-1])
@@ -136,7 +137,7 @@ def right_clean_doubts(judge: Judge, count: int, seed: int = 1) -> list[float]:
         for case in (draw(number, seed, _tables()) for number in range(count)):
             if case.fault == "clean" and case.is_public and len(case.y) >= LEAST_ROWS:
                 study = study_of(case.X, case.y, True)[0]
-                study.decide(judge.scores(study.evidence))
+                study.decide(weigh(judge, study.evidence).scores)
                 if lesson_of(case, 1).error[study.verdicts[0].winner] <= MATERIAL:
                     doubts.append(study.verdicts[0].doubt)
     return doubts

@@ -6,8 +6,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from calibration.harvest import Lesson
-from fastfilter.filter.judge import Judge
+from fastfilter.filter.judge import weigh
 from fastfilter.kernels.evidence import STATISTICS
+from fastfilter.kernels.network import Judge
 
 RAMPS, EPOCHS, BATCH, RATE, DECAY = 96, 12, 128, 4e-3, 0.1
 # A reading that costs this much more than the best counts 1/e as much towards being right.
@@ -65,16 +66,15 @@ def _untrained(evidence: NDArray, rng: np.random.Generator) -> Judge:
     held, count = np.fmin(np.fmax(evidence, low), high), evidence.shape[1]
     mixes = rng.normal(0, 0.7 / count**0.5, (count, RAMPS))
     parts = low, high, held.mean(0), 1 / (held.std(0) + 1e-3), mixes
-    parts += np.zeros(RAMPS), rng.normal(0, 0.1, RAMPS), np.ones(())
-    return Judge(*(part.astype(np.float32) for part in parts))
+    parts += np.zeros(RAMPS), rng.normal(0, 0.1, RAMPS)
+    return Judge(*(part.astype(np.float32) for part in parts), doubt=1.0)
 
 
 def gradients(
-    judge: Judge, standard: NDArray, regret: NDArray, weight: NDArray, runs: Runs
+    judge: Judge, evidence: NDArray, regret: NDArray, weight: NDArray, runs: Runs
 ) -> list[NDArray]:
     """Of the loss, by the judge's mixes, offsets and heights."""
-    ramps = judge.ramps(standard)
-    scores = ramps @ judge.heights
+    standard, ramps, scores = weigh(judge, evidence)
     chance = runs.shares(np.exp(scores - runs.each(np.maximum, scores)) + np.float32(1e-30))
     deserved = runs.shares(chance * (np.exp(-regret / SLACK) + 1e-4 * np.exp(-regret)))
     pain = regret.clip(max=WORST)
@@ -92,7 +92,7 @@ def train(lessons: list[Lesson], seed: int = 0) -> Judge:
     )
     evidence = np.concatenate([each.evidence for each in lessons])
     judge = _untrained(evidence[:: len(evidence) // 200_000 + 1], rng)
-    standard, costs = judge.standardise(evidence), np.concatenate([cost(each) for each in lessons])
+    costs = np.concatenate([cost(each) for each in lessons])
     regret = (costs - runs.each(np.minimum, costs)).astype(np.float32)
     weight = np.repeat([weight_of(each) for each in lessons], runs.sizes).astype(np.float32)
 
@@ -103,7 +103,7 @@ def train(lessons: list[Lesson], seed: int = 0) -> Judge:
     for step, cases in enumerate(batches, 1):
         own = runs_of(runs.sizes[cases])
         at = np.arange(own.sizes.sum()) + np.repeat(runs.first[cases] - own.first, own.sizes)
-        slopes = gradients(judge, standard[at], regret[at], weight[at], own)
+        slopes = gradients(judge, evidence[at], regret[at], weight[at], own)
         rate = RATE * min(step / 50, 1) * (1 - step / len(batches))
         for part, slope, mean, square in zip(learned, slopes, means, squares, strict=True):
             mean += 0.1 * (slope - mean)

@@ -31,10 +31,10 @@ def only_small_inputs(monkeypatch):
     """With NUMBA_DISABLE_JIT=1, skip a test once it has asked for too much."""
     start, spent = Model.__init__, []
 
-    def counted(model, X, *others):
-        spent.append(X.size + CELLS_OF_A_FIT)
+    def counted(model, drawn, *others):
+        spent.append(drawn.sizes.sum() * drawn.X.shape[2] + CELLS_OF_A_FIT)
         if sum(spent) > UNCOMPILED_CELLS:
             pytest.skip("too large to run uncompiled")
-        start(model, X, *others)
+        start(model, drawn, *others)
 
     monkeypatch.setattr(Model, "__init__", counted)

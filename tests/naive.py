@@ -6,19 +6,20 @@ from fastfilter.data.rows import frozen
 from fastfilter.kernels.directions import CLIP
 from fastfilter.kernels.fences import BALL, PRODUCT
 from fastfilter.kernels.settle import SAME
+from fastfilter.kernels.state import Drawn
 from fastfilter.kernels.survey import LARGEST_GROUP
 from fastfilter.kernels.sweep import FAR_DOUBT
 from fastfilter.kernels.verdict import CARE, MATERIAL, NEGLIGIBLE
 
 
 def batch(*tables):
-    """X, y and the sizes, padded with zeros."""
+    """A sample of all their rows, padded with zeros."""
     sizes = np.array([len(y) for _, y in tables])
     y = np.zeros((len(sizes), sizes.max()))
     X = np.zeros((*y.shape, tables[0][0].shape[1]))
     for g, n in enumerate(sizes):
         X[g, :n], y[g, :n] = tables[g]
-    return frozen(X), frozen(y), sizes
+    return Drawn(frozen(X), frozen(y), frozen(np.arange(y.shape[1])), sizes)
 
 
 def gaussian_table(n, d=4, seed=0):

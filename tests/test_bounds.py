@@ -1,6 +1,7 @@
 """Kernels index without checks, so one process runs awkward shapes with the checks turned on."""
 
 import os
+import re
 import subprocess
 import sys
 import warnings
@@ -15,15 +16,14 @@ from scipy import sparse
 import fastfilter as ff
 from fastfilter.algorithms import auto
 from fastfilter.algorithms.wide import NARROW
-from fastfilter.data.rows import frozen
 from fastfilter.data.sampling import sample_size
 from fastfilter.datasets import ATTACKS, make_regression
 from fastfilter.filter.readings import READ_ROWS
-from fastfilter.filter.sample import LEAST_ROWS
 from fastfilter.kernels.columns import TILE_ROWS
 from fastfilter.kernels.moments import BLAS_COLUMNS
 from fastfilter.kernels.starts import PROBES, TRIALS
 from fastfilter.kernels.units import pick_pilot
+from fastfilter.kernels.whiten import LEAST_ROWS
 
 
 @pytest.mark.skipif(numba.config.DISABLE_JIT, reason="nothing is compiled")
@@ -42,9 +42,9 @@ def test_no_index_is_out_of_bounds(tmp_path):
 
 
 def checks_are_on():
-    X, y = frozen(np.zeros((1, 2, 1))), frozen(np.zeros((1, 2)))
+    drawn = naive.batch((np.zeros((2, 1)), np.zeros(2)))
     with pytest.raises(IndexError):
-        pick_pilot(X, y, np.array([3]), np.empty((1, 2, 3)))
+        pick_pilot(drawn._replace(sizes=np.array([3])), np.empty((1, 2, 3)))
 
 
 def fit(problem, **keywords):
@@ -84,7 +84,7 @@ def run_default():
 
 def adopt_every_reading(tables, settings):
     """Whichever of them the judge would choose."""
-    search = auto.Search(*naive.batch(*tables), settings)
+    search = auto.Search(naive.batch(*tables), settings)
     search.decide()
     if study := search.study:
         for k in range(study.readings.counts.max()):
@@ -132,6 +132,17 @@ def run_paper():
         assert np.isfinite(ff.robust_covariance(problem.X).covariance).all()
 
 
+def direct_calls_have_one_signature():
+    """With checks on, they go through numba's dispatch, which notes each."""
+    source = "".join(path.read_text() for path in Path(ff.__file__).parent.rglob("*.py"))
+    modules = [each for name, each in sys.modules.items() if name.startswith("fastfilter.kernels.")]
+    named = (item for module in modules for item in vars(module).items())
+    kernels = {name: each for name, each in named if numba.extending.is_jitted(each)}
+    for name in set(re.findall(r"(\w+)\.direct\(", source)) - {"dispatcher"}:
+        expected = 2 if name == "sweep" else 1  # sparse rows are not passed directly
+        assert len(kernels[name].signatures) == expected, (name, kernels[name].signatures)
+
+
 if __name__ == "__main__":
     warnings.simplefilter("ignore", UserWarning)  # tiny tables are meant to draw these
     checks_are_on()
@@ -140,4 +151,5 @@ if __name__ == "__main__":
     run_groups()
     run_sparse()
     run_paper()
+    direct_calls_have_one_signature()
     print("in bounds")

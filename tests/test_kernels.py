@@ -13,7 +13,7 @@ from fastfilter.data.memory import MemoryRows
 from fastfilter.filter.loop import run_filter
 from fastfilter.filter.model import PILOT_ROWS, Model
 from fastfilter.filter.readings import READ_ROWS
-from fastfilter.filter.sample import Sample
+from fastfilter.filter.sample import SHARED_COLUMNS, Sample
 from fastfilter.kernels import directions
 from fastfilter.kernels.columns import TILE_ROWS, load
 from fastfilter.kernels.directions import DISTANCE, GRADIENT, PROJECTED, RESIDUAL, RESIDUAL_TIMES_X
@@ -38,7 +38,7 @@ def planted(n, d, count, seed=0):
 
 
 def model_of(X, y, fit_intercept=True):
-    return Model(*naive.batch((X, y)), fit_intercept)
+    return Model(naive.batch((X, y)), fit_intercept)
 
 
 def refit(model, X, y, weight, used):
@@ -60,7 +60,7 @@ def rows_in_units(model, X, y):
 
 
 def sample_of(X, y):
-    return Sample(model_of(X, y), *naive.batch((X, y)), np.array([len(y) // 2]))
+    return Sample(model_of(X, y), naive.batch((X, y)), 1.0)
 
 
 def scored(X, y, dropped=0):
@@ -81,9 +81,9 @@ def after_one_round(X, y):
 def test_blocked_dot_products_equal_a_matrix_product(height, width, lower):
     A, B, out = np.random.default_rng(0).standard_normal((3, 9, 50))
     out = out[:height, :width].copy()
-    change = A[:height, :37] @ B[:width, :37].T
+    change = A[:height, :37] @ B[:width, 4:41].T
     expected = out - (np.tril(change) if lower else change)
-    numba.njit(lambda A, B, lower, out: add_dots(A, B, 37, -1.0, lower, out))(A, B, lower, out)
+    numba.njit(lambda A, B, lower, out: add_dots(A, B, 4, 37, -1.0, lower, out))(A, B, lower, out)
     assert_allclose(out, expected, atol=1e-12)
 
 
@@ -113,10 +113,11 @@ def test_forms_and_sums_of_rows_equal_matrix_products(q):
     assert_allclose(sums, 1 + columns[:q, 5:38] @ scores)
 
 
+@pytest.mark.parametrize("d", [3, 4, 9])
 @pytest.mark.parametrize("order", "CF")
-def test_loading_standardises_rows_and_blanks_those_that_are_not_finite(order):
-    X, y = table(23, 3)
-    model, columns = model_of(X, y), np.empty((5, 30))
+def test_loading_standardises_rows_and_blanks_those_that_are_not_finite(order, d):
+    X, y = table(23, d)
+    model, columns = model_of(X, y), np.empty((d + 2, 30))
     expected = rows_in_units(model, X, y)
     X[4, 1], y[22], X[9, 0], expected[[4, 9, 22]] = np.nan, np.inf, 1e200, 0.0
     compiled = numba.njit(lambda X, y, units, columns: load(X, 0, 0, y, units, columns))
@@ -126,8 +127,22 @@ def test_loading_standardises_rows_and_blanks_those_that_are_not_finite(order):
     assert_allclose(columns[:, :23].T, expected)
 
 
+@pytest.mark.parametrize(("m", "d"), [(3, 5), (4, 4), (31, 2), (31, 7), (150, SHARED_COLUMNS)])
+def test_a_sample_that_is_read_in_place_equals_a_copy_of_its_rows(m, d):
+    X, y = table(400, d)
+    numbers = np.sort(np.random.default_rng(0).choice(400, m, replace=False))
+    lent = MemoryRows(X, y).lend(numbers)
+    assert np.shares_memory(lent.X, X)
+    sample = Sample(Model(lent, True), lent, 1.0)
+    rows = rows_in_units(model_of(X[numbers], y[numbers]), X[numbers], y[numbers])
+    assert_allclose(sample.columns[0].T, rows)
+    assert_allclose(
+        sample.model.gram[0], np.tril(naive.gram(rows[:, :-1], sample.used[0])), 0, 1e-9
+    )
+
+
 @pytest.mark.parametrize("centred", [True, False])
-@pytest.mark.parametrize("n", [2, 7, 50, PILOT_ROWS])
+@pytest.mark.parametrize("n", [2, 3, 7, 50, PILOT_ROWS])
 def test_units_are_the_median_and_the_median_distance(n, centred):
     X, y = table(n, 3)
     centre, spread = np.transpose([naive.units(column, centred) for column in (*X.T, y)])
@@ -257,7 +272,7 @@ def test_a_wild_row_never_enters_the_moments():
     assert_allclose(finish(model, None, []).coef[0], expected[1:], 1e-8)
 
 
-@pytest.mark.parametrize(("n", "d"), [(33, 1), (401, 7)])
+@pytest.mark.parametrize(("n", "d"), [(33, 1), (401, 7), (1201, SHARED_COLUMNS)])
 def test_whitened_rows_have_mean_0_and_covariance_1(n, d):
     X, y = table(n, d)
     view, kept = scored(X, y, dropped=10).view, n - 10
@@ -323,7 +338,7 @@ def test_a_test_seldom_fires_on_a_clean_table():
 
 
 def searched(tables, settings):
-    search = auto.Search(*naive.batch(*tables), settings)
+    search = auto.Search(naive.batch(*tables), settings)
     doubted = search.decide()
     return search.studied, doubted, search.settle(search.sample)
 

@@ -45,7 +45,7 @@ def test_a_copy_of_the_columns_reads_its_own_memory():
     X.addresses(slice(0, 1))
     for twin in copy.deepcopy(X), pickle.loads(pickle.dumps(X)):
         twin.arrays[0] = np.zeros(len(y))
-        model = Model(*MemoryRows(twin, y).take(np.arange(9))[:2], np.array([9]), True)
+        model = Model(MemoryRows(twin, y).lend(np.arange(9)), True)
         model.refit_source(MemoryRows(twin, y))
         assert model.gram[0, 1, 1] == 0 < model.gram[0, 2, 2]
 

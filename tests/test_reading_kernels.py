@@ -75,7 +75,7 @@ def messy(n, seed=0):
 
 def studied(*tables, fit_intercept=True, eps=None):
     """The filtered sample, and the readings of every table, Gaussian or not."""
-    sample = auto.Search(*naive.batch(*tables), auto.Settings(eps, fit_intercept, 0.0)).sample
+    sample = auto.Search(naive.batch(*tables), auto.Settings(eps, fit_intercept, 0.0)).sample
     return sample, Study(sample, np.ones(len(sample.sizes), bool), 1.0 if eps is None else 2 * eps)
 
 
@@ -141,7 +141,7 @@ def test_the_survey_holds_distinct_rows_that_are_not_wild(n):
     assert (np.diff(rows) > 0).all() and (y[rows] < 1e200).all()
     assert size == (y < 1e200).sum() if n <= READ_ROWS else 0.8 * READ_ROWS < size < READ_ROWS
     assert_array_equal(lines[:q], sample.columns[0][:, rows])
-    assert_allclose(lines[q:], sample.first_forms[0, survey.PROJECTIONS] @ lines[:q], atol=1e-9)
+    assert_allclose(lines[q:], sample.first.forms[0, survey.PROJECTIONS] @ lines[:q], atol=1e-9)
 
 
 @pytest.mark.parametrize("n", [12, 101, 400])
@@ -297,6 +297,7 @@ def test_the_verdict_has_the_least_expected_loss(spread):
         study.decide(scores.copy())
         for a, own in enumerate(by_problem(study, scores.astype(float))):
             facts, kept, r = zip(*each_reading(study, a), strict=True)
+            own[[each.barred for each in facts]] = -np.inf
             scales, found = np.array([each.scale for each in facts]), study.verdicts[a]
             chances, winner, rival, doubt = naive.verdict(own, np.array(kept), np.array(r), scales)
             assert_allclose(by_problem(study, study.chances)[a], chances, atol=1e-5)

@@ -39,7 +39,7 @@ def test_a_pass_over_stored_cells_equals_one_over_all(kind):
     fence = np.array([[(True, kind, -20.0, 60.0 if kind == LEVERAGE else 12.0, False)]], FENCE)
     found = []
     for held in X, sparse.csr_array(X):
-        model, rows = Model(*naive.batch((X, y)), True), MemoryRows(held, y, weight)
+        model, rows = Model(naive.batch((X, y)), True), MemoryRows(held, y, weight)
         model.refit_source(rows)
         model.set_cutoff(2.0)
         model.facts["knee"], model.fences = 0.5, Fences(fence, forms)

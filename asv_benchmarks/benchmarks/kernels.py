@@ -12,11 +12,12 @@ from fastfilter import fit
 
 from .common import make_problem, unit
 
-DEFAULT = ["pick_pilot", "measure_units", "load_samples", "sweep", "solve", "score_rows"]
-DEFAULT += ["search_tails", "cut_tails", "write_fences", "review_fences", "look_gaussian"]
+DEFAULT = ["pick_pilot", "measure_units", "load_samples", "sweep", "solve", "whiten_rows"]
+DEFAULT += ["score_rows", "search_tails", "cut_tails", "write_fences", "review_fences"]
+DEFAULT += ["look_gaussian"]
 # Only a table that is not Gaussian reaches these.
 JUDGE = ["pick_rows", "survey_lines", "make_starts", "make_readings", "weigh_readings"]
-JUDGE += ["choose", "adopt"]
+JUDGE += ["run_network", "choose", "adopt"]
 CENTRING = ["count_cells", "look_up"]
 PAPER = ["score_forms", "weighted_gram", "extend_basis", *CENTRING]
 REPEATS = 7
@@ -33,6 +34,7 @@ def seconds_inside(name, call):
             spent.append(time.perf_counter() - start)
             return result
 
+        wrapper.direct = wrapper
         return wrapper
 
     with ExitStack() as patches:

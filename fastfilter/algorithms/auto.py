@@ -14,10 +14,9 @@ from ..data.rows import Rows
 from ..filter import judge
 from ..filter.loop import run_filter
 from ..filter.model import Model
-from ..filter.outcomes import spare_outcomes
 from ..filter.readings import Study
 from ..filter.sample import MAX_ROUNDS, Sample
-from ..kernels import verdict
+from ..kernels.state import Drawn
 
 # Gaussian noise passes this many sd once in 2,000 rows, which costs 0.7% of the efficiency.
 CUTOFF = 3.5
@@ -39,7 +38,7 @@ def _confirmed(d: int) -> float:
 
 
 class Search:
-    """A batch of read-only samples, each padded with zeros past its size, and their filter.
+    """A batch of read-only samples, each padded past its size, and their filter.
 
     Attributes:
         sample: The fits are in its `model`, and each row's trust in its `used`.
@@ -47,26 +46,22 @@ class Search:
         study: The readings of those problems, if there are any.
     """
 
-    def __init__(
-        self, X: NDArray, y: NDArray, sizes: NDArray, settings: Settings, final: bool = True
-    ) -> None:
+    def __init__(self, drawn: Drawn, settings: Settings, final: bool = True) -> None:
         """The fits are `final` unless more rows are to confirm them."""
-        (eps, fit_intercept, alpha), d = settings, X.shape[2]
+        eps, fit_intercept, alpha = settings
         self._final, self._alpha = final, alpha * final
-        self._settled = SETTLED if final else _confirmed(d)
-        model = Model(X, y, sizes, fit_intercept)
+        self._settled = SETTLED if final else _confirmed(drawn.X.shape[2])
+        model = Model(drawn, fit_intercept)
         if alpha:
-            model.set_judging_ridge(alpha, sizes)
-        # Half of the spare rows must stay. Cuts take honest rows too, up to one for each bad one.
-        share, room = 1.0 if eps is None else 2.0 * eps, (sizes - d) // 2
-        if eps is not None:
-            room = np.minimum(room, (share * sizes).astype(np.intp) + 1)
-        self.sample = Sample(model, X, y, sizes, room)
+            model.set_judging_ridge(alpha, drawn.sizes)
+        # Cuts take honest rows too, up to one for each bad one.
+        share = 1.0 if eps is None else 2.0 * eps
+        self.sample = Sample(model, drawn, share)
         run_filter(self.sample, (Sample.suspect,), MAX_ROUNDS)
         self.studied = ~self._stands()
-        self.study = (
-            Study(self.sample, self.studied, share) if np.count_nonzero(self.studied) else None
-        )
+        self.study = None
+        if np.count_nonzero(self.studied):
+            self.study = Study(self.sample, self.studied, share, final)
 
     def _stands(self) -> NDArray:
         sample, model = self.sample, self.sample.model
@@ -80,9 +75,6 @@ class Search:
             model.set_cutoff(CUTOFF)
             sample.readmit(stands, self._settled, MAX_PASSES)
             sample.look_gaussian(stands)
-            if sample.cuts:
-                rows = sample.columns, sample.used, sample.lines
-                verdict.trust_fences(stands, model.fits, model.fences, *rows)
         return stands
 
     def decide(self) -> NDArray:
@@ -90,9 +82,7 @@ class Search:
         doubted = np.zeros(len(self.studied), bool)
         if self.study:
             fitted = judge.fitted()
-            scores = fitted.scores(self.study.evidence)
-            spare_outcomes(self.sample, self.study.survey, self.study.readings, scores, self._final)
-            self.study.decide(scores)
+            self.study.decide(judge.weigh(fitted, self.study.evidence).scores)
             doubted[self.studied] = self.study.verdicts["doubt"] > fitted.doubt
         return doubted
 

@@ -13,7 +13,7 @@ from ..data.options import Options
 from ..data.rows import Piece, Rows, join
 from ..data.sampling import sample_size
 from ..filter.cells import OUTER, CellLaw, Cells, Line, join_cells
-from ..filter.speckles import HIT_SHARE
+from ..kernels.speckles import HIT_SHARE
 from ..runtime.threads import serial_blas
 from .auto import CUTOFF
 from .fit import Fit, Method, Repair

@@ -12,7 +12,7 @@ from ..data.rows import Rows
 from ..filter.cells import CellLaw, Line
 from ..filter.model import Model
 from ..filter.rounds import Round
-from ..kernels.state import OUTCOME
+from ..kernels.state import OUTCOME, repeated
 from .auto import CUTOFF
 
 _PLAIN = np.array([(CUTOFF, np.inf, 0.0, 1.0, False, False)], OUTCOME)
@@ -77,7 +77,7 @@ type Method = Callable[[Any, Options], Fit]
 
 
 def new_facts(problems: int) -> NDArray:
-    return _PLAIN.repeat(problems)
+    return repeated(_PLAIN, problems)
 
 
 def restore(fit: Fit, rows: Rows, back: Callable[[NDArray], NDArray], centre: NDArray) -> Fit:

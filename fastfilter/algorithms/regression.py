@@ -39,14 +39,12 @@ def regress(rows: Rows, options: Options, shared: SharedGram | None = None) -> F
         return run()
 
 
-def _sample(rows: Rows, options: Options) -> tuple[NDArray, tuple[NDArray, NDArray, NDArray]]:
-    numbers = rows.draw(sample_size(rows.shape[1]), options.random_state)
-    X, y, _, _ = rows.take(numbers, weights=False)
-    return numbers, (X, y, np.minimum(rows.total, len(numbers)))
+def _draw(rows: Rows, options: Options) -> NDArray:
+    return rows.draw(sample_size(rows.shape[1]), options.random_state)
 
 
 def fit_least_squares(rows: Rows, options: Options, wild_too: bool = False) -> Fit:
-    model = Model(*_sample(rows, options)[1], options.fit_intercept)
+    model = Model(rows.lend(_draw(rows, options)), options.fit_intercept)
     if wild_too:
         model.trust_wild_cells()
     model.set_ridge(options.alpha)
@@ -73,11 +71,11 @@ def _finish_whole(model: Model, rows: Rows) -> Fit:
 
 
 def _filter(rows: Rows, options: Options, shared: SharedGram | None) -> Fit:
-    numbers, sample = _sample(rows, options)
+    numbers = _draw(rows, options)
     total, alpha = max(rows.total.tolist()), options.alpha
     whole = len(numbers) == total  # each row is in the sample as often as its weight
     settings = auto.Settings(options.eps, options.fit_intercept, alpha * len(numbers) / total)
-    search = auto.Search(*sample, settings, final=whole)
+    search = auto.Search(rows.lend(numbers), settings, final=whole)
     doubted, samples = search.decide(), {"winner": search.sample}
     if not rows.is_batch and doubted[0]:
         samples["rival"] = search.sample.copy()
@@ -90,7 +88,7 @@ def _filter(rows: Rows, options: Options, shared: SharedGram | None) -> Fit:
         for choice, sample in samples.items()
     ]
     speckled = are_speckled(search.sample, search.studied) if search.study else False
-    del search, sample, samples  # their arrays are large beside one block
+    del search, samples  # their arrays are large beside one block
 
     def confirmed(model: Model, used: NDArray, rounds: list[Round], rows: Rows) -> Fit:
         # Where the rows can resume from the sample, its Gram matrix is not summed again.
@@ -117,7 +115,7 @@ def finish(model: Model, rows: Rows, rounds: list[Round]) -> Fit:
         aliased |= {g: columns} if columns else {}
     problems, q = model.beta.shape
     coef, intercept, scale = np.empty((problems, q - 2)), np.empty(problems), np.empty(problems)
-    if not report(model.fits, model.fit_intercept, (coef, intercept, scale), facts):
+    if not report.direct(model.fits, model.fit_intercept, (coef, intercept, scale), facts):
         raise NotFiniteError
     basis = Basis(model.units, model.beta, model.whitener, inflation)
     return Fit(coef, intercept, scale, rows, facts, rounds, aliased, basis, None, model)

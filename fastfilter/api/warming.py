@@ -22,6 +22,7 @@ def precompile() -> None:
         ):
             result.summary()
             result.outliers()
+    fit(X, y > 2)
     fit(sparse.eye_array(20).tocsr()[levels], y)
     for method, covariance in ("residual", None), ("yx", np.eye(3)):
         fit(X, y, method=method, covariance=covariance)

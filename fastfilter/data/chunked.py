@@ -144,6 +144,8 @@ def _derived(read: Reader, change: Callable[..., Any], part: tuple[Any, ...]) ->
 class ChunkedRows(Rows):
     """One problem in delayed parts of these lengths, none empty, which each pass reads again."""
 
+    is_lazy = True
+
     def __init__(self, read: Reader, parts: list[Any], lengths: NDArray, d: int) -> None:
         self.read, self.parts, self.lengths = read, parts, lengths
         self.starts = lengths.cumsum() - lengths

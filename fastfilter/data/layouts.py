@@ -21,6 +21,12 @@ def dense(X: Any) -> NDArray:
     return np.ascontiguousarray(X if isinstance(X, np.ndarray) else X.toarray(), dtype=np.float64)
 
 
+def lies_by_row(X: Any) -> bool:
+    """Whether `dense` would copy nothing."""
+    plain = type(X) in (np.ndarray, np.memmap) and X.dtype == np.float64
+    return plain and X.flags.c_contiguous and X.flags.aligned
+
+
 def readable(X: Any) -> NDArray:
     """The same, except that float64 columns stay as they are."""
     by_column = isinstance(X, np.ndarray) and X.dtype == np.float64 and X.strides[0] == 8

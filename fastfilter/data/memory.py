@@ -8,10 +8,10 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import NDArray
 
-from ..kernels.state import Block
+from ..kernels.state import Block, Drawn
 from ..runtime.progress import counted
 from ..runtime.threads import parallel_map
-from .layouts import dense, dense_rows, for_kernel, in_place, is_thin, readable
+from .layouts import dense, dense_rows, for_kernel, in_place, is_thin, lies_by_row, readable
 from .rows import Combine, Piece, Rows, frozen
 from .sampling import positions
 
@@ -90,6 +90,12 @@ class MemoryRows(Rows):
         if not weights:
             return Block(X, y, _NOTHING, _NOTHING)
         return Block(X, y, frozen(self.weight[numbers][None]), self.used[numbers][None])
+
+    def lend(self, numbers: NDArray) -> Drawn:
+        if self.is_batch or not lies_by_row(self.X):
+            return super().lend(numbers)
+        X = frozen(np.asarray(self.X)[None])
+        return Drawn(X, self.y[None], frozen(numbers), np.array([len(numbers)]))
 
     def block(self, rows: slice) -> Block:
         if self.is_batch:

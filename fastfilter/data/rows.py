@@ -7,7 +7,7 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 from numpy.typing import NDArray
 
-from ..kernels.state import Block
+from ..kernels.state import Block, Drawn
 
 # Columns that start a power of two apart would compete for the same places in the cache.
 PADDING = 8
@@ -62,7 +62,7 @@ class Rows(ABC):
     checked: bool
     votes: Any
     used: Any
-    is_batch = False
+    is_batch = is_lazy = False
     factors: tuple[NDArray, ...] = ()
     effects: Sequence[NDArray] = ()
 
@@ -82,6 +82,12 @@ class Rows(ABC):
 
         Without `weights`, the last two fields may be empty.
         """
+
+    def lend(self, numbers: NDArray) -> Drawn:
+        """The same rows for a search."""
+        X, y, _, _ = self.take(numbers, weights=False)
+        sizes = self.total if self.is_batch else np.array([len(numbers)])
+        return Drawn(X, y, frozen(np.arange(len(numbers))), sizes)
 
     @abstractmethod
     def sweep(self, function: Callable[[Block], Any], combine: Combine, raw: bool = False) -> Any:
@@ -128,7 +134,7 @@ class Rows(ABC):
 def frozen(array: NDArray) -> NDArray:
     """A read-only view. Kernels take only these, so that one compiled version serves all input."""
     view = array.view()
-    view.setflags(write=False)
+    view.flags.writeable = False
     return view
 
 

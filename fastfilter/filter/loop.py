@@ -25,12 +25,8 @@ class Suspicion(NamedTuple):
 class Kept(ABC):
     """A batch of problems under a filter: the rows that each has kept so far, and their fit."""
 
-    def __init__(self, model: Model, weight: NDArray, room: NDArray) -> None:
-        """`weight` is 1 or 0, and each problem may lose `room` more rows."""
-        cut_in, passed = np.empty(weight.shape, np.int8), np.zeros(len(room), bool)
-        cut_in.fill(-1)
-        self.model, self.progress = model, Progress(weight, cut_in, room, ~passed, passed)
-        self.cuts = 0
+    def __init__(self, model: Model, progress: Progress) -> None:
+        self.model, self.progress, self.cuts = model, progress, 0
 
     @abstractmethod
     def refit(self) -> None:
@@ -40,22 +36,26 @@ class Kept(ABC):
     def note(self, suspicion: Suspicion, tails: NDArray) -> None:
         """Record the cut that has just been tried."""
 
-    def every_row(self, scores: NDArray) -> NDArray:
-        """Scores with a place for each row, kept or not."""
-        return scores
+    def as_lines(self, suspicion: Suspicion) -> NDArray:
+        """A proposal's scores as float32, with the axes (problems, lines, rows)."""
+        return suspicion.scores
+
+    def every_row(self, lines: NDArray) -> NDArray:
+        """The same with a place for each row, kept or not."""
+        return lines
 
 
 # A proposal returns None if its spectral test passes.
 type Proposal[State: Kept] = Callable[[State], Suspicion | None]
 
 
-def _test(kept: Kept, suspicion: Suspicion) -> NDArray | None:
+def _test(kept: Kept, lines: NDArray, laws: NDArray) -> NDArray | None:
     """Each problem's best `TAIL`, unless none has one."""
-    active, scores, laws = kept.progress.active, suspicion.scores, suspicion.laws
-    ordered = scores.reshape(len(active), len(laws), -1).compress(active, 0)
+    active = kept.progress.active
+    ordered = lines.copy() if len(active) == 1 else lines[active]
     ordered.sort()
     tails = np.empty(len(active), TAIL)
-    return tails if search_tails(active, ordered, kept.model.facts, laws, tails) else None
+    return tails if search_tails.direct(active, ordered, kept.model.facts, laws, tails) else None
 
 
 def run_filter[State: Kept](kept: State, proposals: Sequence[Proposal[State]], rounds: int) -> None:
@@ -66,14 +66,15 @@ def run_filter[State: Kept](kept: State, proposals: Sequence[Proposal[State]], r
     progress = kept.progress
     for _ in range(rounds):
         for propose in proposals:
-            suspicion = propose(kept)
-            if suspicion and (tails := _test(kept, suspicion)) is not None:
-                break
+            if suspicion := propose(kept):
+                lines = kept.as_lines(suspicion)
+                if (tails := _test(kept, lines, suspicion.laws)) is not None:
+                    break
         else:
-            progress.passed[progress.active] = True
+            np.logical_or(progress.passed, progress.active, out=progress.passed)
             return
-        cut_tails(kept.every_row(suspicion.scores), tails, kept.cuts, progress)
-        kept.note(suspicion, tails)
+        cut_tails.direct(kept.every_row(lines), tails, kept.cuts, progress)
+        kept.note(suspicion._replace(scores=lines), tails)
         kept.cuts += 1
         if not np.count_nonzero(progress.active):
             return

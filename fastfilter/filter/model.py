@@ -2,8 +2,8 @@
 
 import copy
 import operator
-from functools import partial
-from typing import Self
+from functools import partial, reduce
+from typing import Any, Self
 
 import numpy as np
 from numpy.typing import NDArray
@@ -14,10 +14,10 @@ from ..kernels import forms, moments
 from ..kernels.columns import TILE_ROWS
 from ..kernels.fences import FENCE, Fences
 from ..kernels.sparse import Compressed, SparseTile
-from ..kernels.state import FIT, UNIT, Block, Fits, Scratch
+from ..kernels.state import FIT, UNIT, Block, Drawn, Fits, Scratch, Sums, repeated
 from ..kernels.sweep import sweep
 from ..kernels.units import WILD_MAGNITUDE, measure_units, pick_pilot
-from ..runtime.threads import stop_if_abandoned
+from ..runtime.threads import halves, parallel_map, stop_if_abandoned
 
 # Rows that fix the units. Their medians are within a tenth of a spread, and they sort quickly.
 PILOT_ROWS = 256
@@ -63,37 +63,45 @@ def _sparse_tile(X: Compressed, fits: Fits, fences: Fences) -> SparseTile:
     stored = np.diff(X.starts[::TILE_ROWS], append=X.starts[-1]).max()
     room, starts = stored + TILE_ROWS * (1 + len(centred)), np.empty(TILE_ROWS + 1, np.uint32)
     cells = np.empty(room, np.uint32), np.empty(room)
-    judges = fences.facts.size or fits.facts["limit"][0] < np.inf  # or no leverage is measured
+    facts = fits.facts[0]
+    judges = fences.facts.size or facts.cutoff or facts.limit < np.inf  # or no leverage is measured
     transposed = whitener.T.copy() if judges else whitener
     return SparseTile(starts, *cells, centred, transposed, np.empty(len(whitener)))
 
 
-def new_fits(units: NDArray) -> Fits:
+def new_fits(problems: int, q: int) -> Fits:
     """Fits of no rows yet."""
-    problems, q = units.shape
     gram, whitener = np.zeros((problems, q - 1, q - 1)), np.zeros((problems, q - 1, q - 1))
-    beta = np.zeros((problems, q))
-    facts = np.zeros(problems, FIT)
-    beta[:, -1], facts["limit"], facts["knee"] = -1.0, np.inf, np.inf
-    sums = np.zeros((problems, q - 1)), np.zeros((problems, 2, q - 1))
-    return Fits(units, gram, whitener, beta, *sums, facts)
+    beta, sums = np.zeros((problems, q)), np.zeros((problems, q - 1))
+    beta[:, -1] = -1.0
+    units, dissent = np.zeros((problems, q), UNIT), np.zeros((problems, 2, q - 1))
+    return Fits(units, gram, whitener, beta, sums, dissent, repeated(_TRUSTING, problems))
 
 
-def _sweep_part(fits: Fits, fences: Fences, afresh: bool, block: Block) -> tuple[NDArray, ...]:
+def _sweep_part(
+    fits: Fits, fences: Fences, afresh: bool, block: Block, held: tuple[NDArray, int] | None = None
+) -> Sums:
+    """`held` has standardised rows in place of X and y, and the number of the block's first."""
     if afresh:
         block.used[:] = 0.0
-    problems, d, facts = len(fits.units), fits.units.shape[1] - 2, fits.facts.copy()
+    problems, d, facts = len(fits.units), fits.units.shape[1] - 2, repeated(fits.facts)
     gram, gradient = np.zeros((problems, d + 1, d + 1)), np.empty((problems, d + 1))
     dissent = np.empty((problems, 2, d + 1))
     own = Fits(fits.units, gram, fits.whitener, fits.beta, gradient, dissent, facts)
-    tiles = (_sparse_tile(block.X, fits, fences),) if isinstance(block.X, Compressed) else tile(d)
-    sweep(block, np.ones(problems, bool), own, fences, (tiles, scratch(d)), _SUMS_ONLY)
-    return gram, gradient, dissent, facts["rows"], facts["squares"], facts["invalid"]
+    if isinstance(block.X, Compressed):
+        tiles: Any = (_sparse_tile(block.X, fits, fences),), 0
+    else:
+        tiles = held or (tile(d), 0)
+    sweep(block, np.ones(problems, bool), own, fences, (*tiles, scratch(d)), _SUMS_ONLY)
+    return Sums(
+        gram, gradient, dissent, np.array([facts["rows"], facts["squares"], facts["invalid"]])
+    )
 
 
 def _squares_part(fits: Fits, block: Block) -> float:
     """With `used` for weights, a pass changes no row, and so sums no Gram matrix."""
-    return _sweep_part(fits, NO_FENCES, False, block._replace(weight=frozen(block.used)))[4].item()
+    sums = _sweep_part(fits, NO_FENCES, False, block._replace(weight=frozen(block.used)))
+    return sums.totals.item(1)
 
 
 class Model:
@@ -102,14 +110,13 @@ class Model:
     Until `facts` or `fences` say otherwise, a pass trusts every row that is not wild.
     """
 
-    def __init__(self, X: NDArray, y: NDArray, sizes: NDArray, fit_intercept: bool) -> None:
-        problems, m, d = X.shape
-        pilot = np.empty((problems, d + 1, min(m, PILOT_ROWS)))
-        pick_pilot(X, y, sizes, pilot)
+    def __init__(self, drawn: Drawn, fit_intercept: bool) -> None:
+        problems, _, d = drawn.X.shape
+        pilot = np.empty((problems, d + 1, min(len(drawn.numbers), PILOT_ROWS)))
+        pick_pilot(drawn, pilot)
         pilot.sort()
-        units = np.zeros((problems, d + 2), UNIT)
-        measure_units(X, y, sizes, pilot, fit_intercept, units)
-        self._hold(new_fits(units))
+        self._hold(new_fits(problems, d + 2))
+        measure_units(drawn, pilot, fit_intercept, self.units)
         self.fit_intercept, self.fences = fit_intercept, NO_FENCES
         self._scratch = scratch(d)
 
@@ -132,7 +139,7 @@ class Model:
         block, d = rows.take(np.arange(rows.shape[0])), rows.shape[1]
         self.gram[:], self.facts["partial"], active = 0.0, False, np.ones(len(self.facts), bool)
         block = block._replace(X=in_place(block.X))
-        sweep(block, active, self.fits, self.fences, (tile(d), self._scratch), steps)
+        sweep(block, active, self.fits, self.fences, (tile(d), 0, self._scratch), steps)
 
     def trust_all(self) -> None:
         self.facts[:], self.fences = _TRUSTING, NO_FENCES
@@ -167,11 +174,7 @@ class Model:
 
     def set_cutoff(self, cutoff: float) -> None:
         """Drop the rows that are this many sd of the noise from each fit, as that is updated."""
-        facts = self.facts
-        facts["cutoff"], facts["limit"] = (
-            cutoff,
-            cutoff * np.maximum(facts["noise"], facts["floor"]),
-        )
+        self.facts["cutoff"] = cutoff
 
     def pin_intercept(self) -> None:
         """The paper's filter needs an intercept. Call this after it."""
@@ -182,7 +185,18 @@ class Model:
         """Refit the active problems on standardised rows that make up the whole of each."""
         stop_if_abandoned()
         block = Block(NO_X, _EVERY_ROW, weight, used)
-        sweep(block, active, self.fits, NO_FENCES, (columns, self._scratch), _ONCE)
+        sweep.direct(block, active, self.fits, NO_FENCES, (columns, 0, self._scratch), _ONCE)
+
+    def refit_shared(self, columns: NDArray, weight: NDArray, used: NDArray) -> None:
+        """`refit` afresh for one problem, with its rows shared among the threads."""
+
+        def visit(rows: slice) -> Sums:
+            block = Block(NO_X, _EVERY_ROW, weight[:, rows], used[:, rows])
+            return _sweep_part(self.fits, NO_FENCES, True, block, (columns, rows.start))
+
+        sums: Any = reduce(add, parallel_map(visit, halves(columns.shape[2])))
+        moments.take_sums(self.fits, Sums(*sums), True)
+        self._solve()
 
     def readmit(
         self, columns: NDArray, used: NDArray, active: NDArray, steps: tuple[int, float]
@@ -190,25 +204,25 @@ class Model:
         """The same on those that agree with the fit and pass its fences, until they settle."""
         stop_if_abandoned()
         block = Block(NO_X, _EVERY_ROW, _EVERY_ROW, used)
-        sweep(block, active, self.fits, self.fences, (columns, self._scratch), steps)
+        sweep.direct(block, active, self.fits, self.fences, (columns, 0, self._scratch), steps)
 
     def refit_source(self, source: Rows, afresh: bool = False) -> int:
         """The same for rows in the user's units, and the number of passes that it took.
 
         `afresh` forgets the rows seen before.
         """
-        # Copies, because a lazy source may evaluate this pass again later.
-        units, gram, whitener, beta, gradient, dissent, facts = self.fits
-        rule = Fits(units.copy(), _NONE, whitener.copy(), beta.copy(), _NONE, _NONE, facts.copy())
-        job = partial(_sweep_part, rule, self.fences, afresh)
-        change, gradient[:], dissent[:], rows, squares, invalid = source.sweep(job, add, raw=True)
-        if invalid.any() and not source.checked:
+        rule = self.fits
+        if source.is_lazy:  # it may evaluate this pass again later
+            units, _, whitener, beta, _, _, facts = rule
+            rule = Fits(
+                units.copy(), _NONE, whitener.copy(), beta.copy(), _NONE, _NONE, facts.copy()
+            )
+        sums = source.sweep(partial(_sweep_part, rule, self.fences, afresh), add, raw=True)
+        trouble = moments.take_sums(self.fits, Sums(*sums), afresh)
+        if trouble & moments.NOT_FINITE and not source.checked:
             raise NotFiniteError
-        total = change if afresh else gram + change
-        before, after = gram.diagonal(0, 1, 2), total.diagonal(0, 1, 2)
-        if not afresh and (after < moments.CANCELLATION * before).any():
+        if trouble & moments.CANCELLED:
             return 1 + self.refit_source(source, afresh=True)
-        gram[:], facts["rows"], facts["squares"] = total, rows, squares
         self._solve()
         return 1
 
@@ -232,7 +246,7 @@ class Model:
 
     def _solve(self) -> None:
         stop_if_abandoned()
-        moments.solve(self.fits)
+        moments.solve.direct(self.fits)
 
     def unsettled(self, tolerance: float) -> NDArray:
         """Whether the last step moved each fit by more than this many standard errors in all."""

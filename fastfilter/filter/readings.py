@@ -3,9 +3,8 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from ..kernels import evidence, settle, starts, survey, verdict
+from ..kernels import evidence, outcomes, settle, starts, survey, verdict
 from ..kernels.cuts import WIDE_CUTOFF
-from ..kernels.state import UNIT
 from ..kernels.statistics import PAIRS
 from .model import new_fits, scratch
 from .sample import Sample
@@ -45,9 +44,9 @@ def _survey(sample: Sample, problems: NDArray) -> survey.Survey:
         groups=np.zeros((count, lines, survey.GROUPS), survey.GROUP),
     )
     keys = np.empty((count, lines - 1, m), np.int64)
-    survey.pick_rows(sample.columns, sample.sizes, sample.first_forms, found, keys)
+    survey.pick_rows.direct(sample.columns, sample.sizes, sample.first.forms, found, keys)
     keys.sort()
-    survey.survey_lines(keys, found, sample.lines)
+    survey.survey_lines.direct(keys, found, sample.lines)
     return found
 
 
@@ -59,8 +58,7 @@ def _starts(sample: Sample, surveyed: survey.Survey) -> starts.Starts:
         lump=np.zeros((count, 2, q)),
     )
     room = sample.lines[0], np.empty((q, starts.PROBES), np.float32)
-    distances = np.ascontiguousarray(sample.first_distances)
-    starts.make_starts(surveyed, distances, sample.progress.kept, found, room)
+    starts.make_starts.direct(surveyed, sample.first.scores, sample.progress.kept, found, room)
     return found
 
 
@@ -72,8 +70,8 @@ class Study:
         chances, verdicts: Of each reading, and of each problem, once they are decided.
     """
 
-    def __init__(self, sample: Sample, active: NDArray, share: float) -> None:
-        """A fence may stop this `share` of a problem's rows."""
+    def __init__(self, sample: Sample, active: NDArray, share: float, whole: bool = True) -> None:
+        """A fence may stop this `share` of a problem's rows. The sample may not be its `whole`."""
         self.survey = _survey(sample, active.nonzero()[0])
         self.starts = _starts(sample, self.survey)
         (count, m), q, units = self.survey.rows.shape, sample.columns.shape[1], sample.model.units
@@ -86,21 +84,31 @@ class Study:
             np.empty(count, np.intp), facts, beta, lines[0], lines[1], lines[2]
         )
         small = np.empty((evidence.SCRATCH_LINES, m), np.float32)
-        fits, found = new_fits(np.empty((1, q), UNIT)), (self.survey, self.starts)
+        fits, found = new_fits(1, q), (self.survey, self.starts)
         work = settle.Work(
             fits, np.empty((q - 1, q - 1)), scratch(q - 2, m), sample.lines[0], small[0]
         )
-        settle.make_readings(PLANS, share, units, found, self.readings, work)
+        settle.make_readings.direct(PLANS, share, units, found, self.readings, work)
 
         shape = sum(self.readings.counts.tolist()), len(evidence.STATISTICS)
         self.evidence = np.zeros(shape, np.float32)
         views = np.frombuffer(self.evidence, evidence.EVIDENCE), self.evidence
         room = small, np.empty((3, 3 * q), np.float32), np.empty((2, PAIRS), np.int32)
-        evidence.weigh_readings(PLANS, units, found, self.readings, views, room)
+        evidence.weigh_readings.direct(PLANS, units, found, self.readings, views, room)
+        self._spare_outcomes(sample, whole)
+
+    def _spare_outcomes(self, sample: Sample, whole: bool) -> None:
+        mostly, found = np.empty(len(self.survey.sizes), bool), (self.survey, self.readings)
+        if outcomes.spare_steps.direct(PLANS, *found, mostly):
+            problems, y = self.survey.problems, sample.columns.shape[1] - 1
+            modes = self.survey.profiles["mode"][:, y, None]
+            gaps = (sample.columns[problems, y] - modes) * sample.columns[problems, 0]
+            gaps.sort()
+            outcomes.spare_outcomes(mostly, (sample.model.units, gaps, whole), *found, sample.lines)
 
     def decide(self, scores: NDArray) -> None:
         self.chances, self.verdicts = scores, np.empty(len(self.survey.sizes), verdict.VERDICT)
-        verdict.choose(self.chances, self.survey.sizes, self.readings, self.verdicts)
+        verdict.choose.direct(self.chances, self.survey.sizes, self.readings, self.verdicts)
 
     def impose(self, chosen: NDArray, sample: Sample, active: NDArray) -> None:
         """Make one reading of each problem the sample's fit. `active` marks the problems."""
@@ -110,8 +118,8 @@ class Study:
             sample.progress.kept,
             sample.progress.cut_in,
             sample.used,
-            sample.first_forms,
+            sample.first.forms,
         )
-        verdict.adopt(chosen, PLANS, study, rows, model.fits, model.fences)
+        verdict.adopt.direct(chosen, PLANS, study, rows, model.fits, model.fences)
         sample.refit(active)
-        verdict.set_limits(chosen, self.survey.problems, self.readings.facts, model.facts)
+        verdict.set_limits.direct(chosen, self.survey.problems, self.readings.facts, model.facts)

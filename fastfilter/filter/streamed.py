@@ -14,7 +14,7 @@ from ..data.memory import MemoryRows
 from ..data.rows import frozen
 from ..data.sampling import positions, sample_size
 from ..kernels import forms
-from ..kernels.state import Block
+from ..kernels.state import Block, Progress
 from ..kernels.tails import HONEST_PART
 from . import laws
 from .eigen import top_eigenpair
@@ -31,6 +31,8 @@ MOST_DROPPED = 3.5
 LEFTOVER = 1e-3
 # Past this ratio of X to the sd that is given for it, squares of whitened rows could overflow.
 MISMATCH = 1e60
+# Scores are sorted as float32.
+LARGEST_SCORE = 1e37
 
 
 def check_width(d: int, limit: int) -> None:
@@ -77,9 +79,10 @@ class Streamed(Kept):
         self.eps, self.rng = eps, np.random.default_rng(random_state)
         self._weight = np.ones(n)
         self.source = MemoryRows(X, y, self._weight)
-        sample = self.source.take(positions(n, sample_size(d), self.rng))
-        model = Model(sample.X, sample.y, np.array([sample.y.size]), True)
-        super().__init__(model, self._weight[None], np.zeros(1, np.intp))
+        model = Model(self.source.lend(positions(n, sample_size(d), self.rng)), True)
+        flags = np.ones(1, bool), np.zeros(1, bool)
+        cut_in, room = np.full((1, n), -1, np.int8), np.zeros(1, np.intp)
+        super().__init__(model, Progress(self._weight[None], cut_in, room, *flags))
         self.budget, self.overrun = min(math.ceil(MOST_DROPPED * eps * n), n // 2), ""
         if eps == 0:
             model.trust_wild_cells()
@@ -108,7 +111,7 @@ class Streamed(Kept):
 
     def refit(self) -> None:
         self.model.refit_source(self.source)
-        self.index = self.source.used.nonzero()[0]
+        self.index = (self.source.used > 0).nonzero()[0]
         self.progress.room[0] = self.budget - (len(self._weight) - len(self))
         if not len(self):  # every row has a cell that would overflow
             raise NotFiniteError
@@ -119,14 +122,20 @@ class Streamed(Kept):
         if not self._fixed:
             self._whitener = None
 
-    def every_row(self, scores: NDArray) -> NDArray:
-        everywhere = np.full((1, 1, len(self._weight)), np.nan)  # NaN is in no tail
-        everywhere[0, 0, self.index] = scores
-        return everywhere
+    def as_lines(self, suspicion: Suspicion) -> NDArray:
+        scores = suspicion.scores
+        if suspicion.laws[0].about_median:  # a large offset would leave float32 no digits
+            scores = scores - laws.median(scores[positions(len(scores), PILOT_ROWS, 0)])
+        return scores.clip(-LARGEST_SCORE, LARGEST_SCORE).astype(np.float32)[None, None]
+
+    def every_row(self, lines: NDArray) -> NDArray:
+        everywhere = np.full(self._weight.shape, np.nan, np.float32)  # NaN is in no tail
+        everywhere[self.index] = lines[0, 0]
+        return everywhere[None, None]
 
     def note(self, suspicion: Suspicion, tails: NDArray) -> None:
         """A tail that is too large for the room loses its furthest rows."""
-        test, scores, _, direction, spectrum = suspicion
+        test, ((scores,),), _, direction, spectrum = suspicion
         tail, rows = tails[0], (self.progress.cut_in[0] == self.cuts).nonzero()[0]
         threshold, whole = float(tail.threshold), self.progress.active[0]
         if not whole:

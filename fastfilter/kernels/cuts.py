@@ -21,14 +21,17 @@ CHANCE = 3.0
 
 @kernel
 def write_fences(
-    active: NDArray, tails: NDArray, forms: NDArray, number: int, fences: Fences
+    active: NDArray, plausible: NDArray, tails: NDArray, forms: NDArray, number: int, fences: Fences
 ) -> None:
-    """Write this round's cuts. A fence's second form is the residual of the fit that was tested."""
+    """Write this round's cuts, and end the filter of a problem that cannot be Gaussian.
+
+    A fence's second form is the residual of the fit that was tested.
+    """
     for g in range(len(tails)):
         line, fence = tails[g].line, fences.facts[g, number]
         if not active[g]:  # it had no tail, or no room for it
             continue
-        tail, product = tails[g], line == RESIDUAL_TIMES_X
+        tail, product, active[g] = tails[g], line == RESIDUAL_TIMES_X, plausible[g]
         fence.up, fence.low, fence.high = True, tail.low, tail.high
         fence.kind = PRODUCT if product else LEVERAGE if line == DISTANCE else LINE
         if line == DISTANCE:

@@ -16,9 +16,8 @@ from .jit import kernel, subkernel
 from .power import orthonormalise
 from .products import add_dots, mix
 from .state import Fits, one_fit
-from .summaries import ONE
+from .summaries import INFINITY, ONE, ZERO
 from .triangles import times, transposed_times
-from .whiten import residuals, whiten
 
 # The lines of scores. The iterated projections seek: the top eigenvector of Cov(r z); heavy tails,
 # from three starts; a split in two; and skew.
@@ -38,12 +37,11 @@ POWER_STEPS = 3
 class View(NamedTuple):
     """The whitened samples in float32, and what is seen in them."""
 
-    Z: NDArray  # (problems, q, m)
     forms: NDArray  # (problems, RESIDUAL + 1, q), float64: the linear scores of standardised rows
     scores: NDArray  # (problems, LINES, m), infinite for rows that are not kept
+    Z: NDArray  # (problems, q, m), from `kernels.whiten`
+    squares: NDArray  # (problems, m): the squared length of z
     V: NDArray  # (RESIDUAL + 1, q), scratch
-    root: NDArray  # (p, p), scratch
-    line: NDArray  # (m,), float64 scratch
 
 
 @subkernel
@@ -71,15 +69,15 @@ def start_from_fit(fit: Fits, scratch: NDArray, V: NDArray) -> None:
 
 
 @subkernel
-def start_from_rows(Z: NDArray, V: NDArray, T: NDArray) -> None:
+def start_from_rows(Z: NDArray, squares: NDArray, V: NDArray, T: NDArray) -> None:
     """Where far rows lie, and where they and the large residuals pull the fit."""
-    (q, m), r, squares = Z.shape, Z[-1], T[DISTANCE]
+    (q, m), r = Z.shape, Z[-1]
     d = np.float32(q - 2)
     for i in range(m):  # whitened rows sum to 0, so a weight needs no centring but in a product
         far, size = clip(squares[i], CLIP * (d + ONE)) - d, clip(r[i], CLIP)
         T[0, i] = clip(r[i] - clip(r[i], ONE), CLIP)
         T[1, i], T[2, i] = far * size, far + size * size
-    add_dots(T, Z, m, np.float64(1.0), np.bool_(False), V[:3])
+    add_dots(T, Z, np.intp(0), m, np.float64(1.0), np.bool_(False), V[:3])
     for j in range(q):
         V[FAR_ROWS, j], V[TAILS_BY_AXIS, j], V[SKEW, j] = V[2, j], V[AXIS, j], V[FITTED, j]
         V[TAILS_BY_RESIDUAL, j] = V[0, j] * CLIP * CLIP + V[1, j]
@@ -127,7 +125,7 @@ def iterate(Z: NDArray, V: NDArray, T: NDArray, count: float) -> None:
             slopes = newton_terms(k, T[k], Z[-1], count)
             for j in range(q):
                 V[k, j] *= -slopes
-        add_dots(T, Z, m, np.float64(1.0), np.bool_(False), V[:ITERATED])
+        add_dots(T, Z, np.intp(0), m, np.float64(1.0), np.bool_(False), V[:ITERATED])
 
 
 @subkernel
@@ -142,31 +140,24 @@ def write_form(fit: Fits, v: NDArray, form: NDArray) -> None:
 
 
 @kernel
-def score_rows(active: NDArray, fits: Fits, columns: NDArray, kept: NDArray, view: View) -> None:
-    _, q, m = columns.shape
+def score_rows(active: NDArray, fits: Fits, view: View) -> None:
+    _, q, m = view.Z.shape
     for g in range(len(active)):
         if not active[g]:
             continue
         fit, Z, V, T = one_fit(fits, g), view.Z[g], view.V, view.scores[g]
-        whiten(fit, columns[g], kept[g], view.root, Z)
-        residuals(fit, columns[g], view.line)
-        for i in range(m):
-            Z[-1, i], T[DISTANCE, i] = view.line[i] * kept[g, i], 0.0
-        for j in range(1, q - 1):
-            for i in range(m):
-                T[DISTANCE, i] += Z[j, i] * Z[j, i]
         for k in range(len(V)):
             for j in range(q):
                 V[k, j] = 0.0
         start_from_fit(fit, view.forms[g], V)
-        start_from_rows(Z, V, T)
+        start_from_rows(Z, view.squares[g], V, T)
         iterate(Z, V, T, fit.facts.rows)
         V[RESIDUAL, -1] = 1.0
         for k in range(len(V)):
             write_form(fit, V[k], view.forms[g, k])
         for i in range(m):
             T[RESIDUAL, i], T[RESIDUAL_TIMES_X, i] = Z[-1, i], Z[-1, i] * T[GRADIENT, i]
-            T[DISTANCE, i] = np.sqrt(T[DISTANCE, i])
+            T[DISTANCE, i] = np.sqrt(view.squares[g, i])
         for k in range(LINES):
             for i in range(m):
-                T[k, i] = T[k, i] if Z[0, i] > 0 else np.float32(np.inf)
+                T[k, i] += ZERO if Z[0, i] > 0 else INFINITY

@@ -25,7 +25,7 @@ def apply_quadratic(form: NDArray, columns: NDArray, buffer: NDArray, out: NDArr
     for j in range(len(form)):
         for i in range(len(out)):
             buffer[j, i] = columns[j, i]
-    times_lines(form, buffer, len(out))
+    times_lines(form, buffer, np.intp(0), len(out))
     for i in range(len(out)):
         out[i] = 0.0
     for j in range(len(form)):

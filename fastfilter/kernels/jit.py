@@ -29,6 +29,7 @@ _OPTIONS: dict[str, Any] = {
     # Kernels allocate nothing, and without reference counts they compile much sooner.
     "_nrt": False,
 }
+_DEBUGGING = numba.config.DISABLE_JIT or numba.config.BOUNDSCHECK  # type: ignore[attr-defined]
 _VARIANTS: dict[tuple[Any, type], Callable[..., Any]] = {}
 
 
@@ -96,12 +97,23 @@ class _KernelCache(FunctionCache):
                 entry.unlink(missing_ok=True)
 
 
-def kernel(function: Callable[..., Any]) -> Callable[..., Any]:
-    """Compile on the first call from Python, and cache on disk where a folder is writable."""
-    dispatcher = numba.njit(pipeline_class=KernelCompiler, **_OPTIONS)(function)
+def kernel(function: Callable[..., Any]) -> Any:
+    """Compile on the first call from Python, and cache on disk where a folder is writable.
+
+    numba takes ten times as long to work out the types of a call as to make it. The kernel's
+    `direct` keeps to those of its first call, and checks none. So it is only for a search's own
+    arrays, which no input can give another type or layout.
+    """
+    dispatcher: Any = numba.njit(pipeline_class=KernelCompiler, **_OPTIONS)(function)
     with suppress(RuntimeError):  # numba found no writable cache folder
         dispatcher._cache = _InstalledCache(function)
         dispatcher._cache = _KernelCache(function, dispatcher._cache)
+
+    def bind(*arguments: Any) -> Any:
+        dispatcher.direct = dispatcher.compile(tuple(map(numba.typeof, arguments)))
+        return dispatcher.direct(*arguments)
+
+    dispatcher.direct = dispatcher if _DEBUGGING else bind
     return dispatcher
 
 

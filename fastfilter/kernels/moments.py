@@ -1,6 +1,7 @@
 """Covariance updates and downdates, and the least-squares step that they give."""
 
 import math
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -9,7 +10,7 @@ from .blas import TRANSPOSED, UPPER, dsyrk
 from .columns import collect
 from .jit import kernel, subkernel
 from .products import add_dots
-from .state import Fits, one_fit
+from .state import Fits, Sums, one_fit
 from .triangles import invert_root, times, transposed_times
 
 # Added to each diagonal entry, relative to it, so that aliased columns factor. It is 100 times
@@ -27,34 +28,42 @@ PICKING = 24
 # From this many columns, BLAS sums a Gram matrix sooner than `add_dots` does.
 BLAS_COLUMNS = 128
 
+SOUND, NOT_FINITE, CANCELLED = 0, 1, 2
+
 
 @subkernel
 def update_gram(
     columns: NDArray, start: int, change: NDArray, gram: NDArray, buffer: NDArray
 ) -> None:
     """Add change[i] times the outer product of row start + i. Unchanged rows cost nothing."""
-    p, m = len(gram), len(change)
-    root = buffer[p, :m]
-    for side in range(2):
-        sign, held = 1.0 - 2.0 * side, 0
-        for i in range(m):
-            held += sign * change[i] > 0.0
-        if held == 0:
+    p, m, ups, downs = len(gram), len(change), 0, 0
+    for i in range(m):
+        ups, downs = ups + (change[i] > 0.0), downs + (change[i] < 0.0)
+    few = m * (p + PICKING // 3)
+    picked = (ups + downs) * (p + PICKING) < few
+    # The square of one matrix, of the roots of each sign in turn, reads half as much as a product.
+    by_roots, root = picked or p >= BLAS_COLUMNS or not (ups and downs), buffer[p, :m]
+    for side in range(1 + by_roots):
+        sign, held = 1.0 - 2.0 * side, downs if side else ups
+        if by_roots and not held:
             continue
         for i in range(m):
-            root[i] = math.sqrt(sign * change[i]) if sign * change[i] > 0.0 else 0.0
-        if held * (p + PICKING) < m * (p + PICKING // 3):
+            root[i] = sign * change[i] if sign * change[i] > 0.0 or not by_roots else 0.0
+        if by_roots and held * (p + PICKING) < few:
             collect(columns, start, root, buffer)
         else:
             held = m
+            for i in range(m if by_roots else 0):
+                root[i] = math.sqrt(root[i])
             for j in range(p):
                 line = columns[j, start:]
                 for i in range(m):
                     buffer[j, i] = root[i] * line[i]
-        if p < BLAS_COLUMNS:
-            add_dots(buffer, buffer, held, sign, np.bool_(True), gram)
-        else:
+        if p >= BLAS_COLUMNS:
             dsyrk(UPPER, TRANSPOSED, p, held, sign, buffer, buffer.shape[1], 1.0, gram, p)
+        else:
+            other, first = (buffer, 0) if by_roots else (columns, start)
+            add_dots(buffer, other, first, held, sign, np.bool_(True), gram)
 
 
 @subkernel
@@ -93,6 +102,12 @@ def whiten_gradient(fit: Fits) -> float:
 
 
 @subkernel
+def follow_noise(facts: Any) -> None:
+    if facts.cutoff:
+        facts.limit = facts.cutoff * max(facts.noise, facts.floor)
+
+
+@subkernel
 def take_step(fit: Fits) -> None:
     """Move beta to the least-squares fit, given the sums of a pass that was made at beta."""
     units, beta, move, facts = fit.units, fit.beta, fit.gradient, fit.facts
@@ -109,10 +124,8 @@ def take_step(fit: Fits) -> None:
     facts.noise = noise * (noise > ROUNDING * size)
     # A long step is only as exact as the jitter lets it be.
     facts.floor = ROUNDING * size + math.sqrt(JITTER * stride)
-    scale = max(noise, facts.floor)
-    facts.step = math.sqrt(gain) / scale
-    if facts.cutoff:
-        facts.limit = facts.cutoff * scale
+    facts.step = math.sqrt(gain) / max(noise, facts.floor)
+    follow_noise(facts)
 
 
 @kernel
@@ -121,3 +134,24 @@ def solve(fits: Fits) -> None:
         fit = one_fit(fits, g)
         factor(fit)
         take_step(fit)
+
+
+@kernel
+def take_sums(fits: Fits, sums: Sums, afresh: bool) -> int:
+    """Give the fits the sums of a pass, and return the flags of what is wrong with them."""
+    found = SOUND
+    for g in range(len(fits.gram)):
+        gram, change, facts = fits.gram[g], sums.gram[g], fits.facts[g]
+        facts.squares = sums.totals[1, g]
+        found |= NOT_FINITE if sums.totals[2, g] else SOUND
+        for j in range(len(gram)):
+            fits.gradient[g, j] = sums.gradient[g, j]
+            for side in range(2):
+                fits.dissent[g, side, j] = sums.dissent[g, side, j]
+            if not afresh and gram[j, j] + change[j, j] < CANCELLATION * gram[j, j]:
+                found |= CANCELLED
+            for k in range(j + 1):
+                gram[j, k] = change[j, k] + (0.0 if afresh else gram[j, k])
+    for g in range(0 if found & CANCELLED else len(fits.gram)):  # the next pass would read them
+        fits.facts[g].rows = sums.totals[0, g]
+    return found

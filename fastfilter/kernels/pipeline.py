@@ -27,7 +27,8 @@ class _Kernel(JITCodeLibrary):
     def _optimize_final_module(self) -> None:
         for function in self._final_module.functions:
             if function.linkage == binding.Linkage.linkonce_odr:  # a part
-                function.linkage = "internal"
+                # Its arguments may now change, so no later caller must find it by its old name.
+                function.linkage, function.name = "internal", f"own.{function.name}"
         builder = self._codegen._pass_builder(opt=LEVEL)
         builder.getModulePassManager().run(self._final_module, builder)
 

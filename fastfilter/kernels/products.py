@@ -15,13 +15,19 @@ STRETCH = 640
 
 
 @subkernel
-def add_dots(A: NDArray, B: NDArray, m: int, sign: float, lower: bool, out: NDArray) -> None:
-    """out += sign A B', over the first m cells of each line. `lower` keeps to that triangle."""
+def add_dots(
+    A: NDArray, B: NDArray, start: int, m: int, sign: float, lower: bool, out: NDArray
+) -> None:
+    """out += sign A B', over m cells of each line: A's first, and B's from `start`.
+
+    `lower` keeps to that triangle.
+    """
     height, width = out.shape
     for j in range(0, height, BLOCK):
         a0, a1, a2 = A[j], A[min(j + 1, height - 1)], A[min(j + 2, height - 1)]
         for k in range(0, j + 1 if lower else width, BLOCK):
-            b0, b1, b2 = B[k], B[min(k + 1, width - 1)], B[min(k + 2, width - 1)]
+            k1, k2 = min(k + 1, width - 1), min(k + 2, width - 1)
+            b0, b1, b2 = B[k, start:], B[k1, start:], B[k2, start:]
             s0 = s1 = s2 = s3 = s4 = s5 = s6 = s7 = s8 = A.dtype.type(0)
             for i in range(m):
                 x, y, z, u, v, w = a0[i], a1[i], a2[i], b0[i], b1[i], b2[i]

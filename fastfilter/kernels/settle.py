@@ -39,6 +39,7 @@ READING = record(
     limit=float,
     knee=float,
     knee_matters=float,  # how far the fit would move with the other loss, in sd
+    barred=bool,  # by `kernels.outcomes`
 )
 
 
@@ -148,15 +149,16 @@ def choose_loss(fit: Fits, columns: NDArray, n: int, plan: Any, facts: Any, work
     knee, sd = KNEE * facts.scale, max(fit.facts.noise, fit.facts.floor)
     largest = squares = capped = inside = apart = 1e-300
     for i in range(n):
-        r = residual[i] if work.used[i] > 0.0 else 0.0
+        r = residual[i]
+        r = r if work.used[i] > 0.0 else 0.0
         pull = knee if r > knee else -knee if r < -knee else r
-        excess[i], largest = r - pull, max(largest, abs(r))
+        excess[i] = r - pull
         squares, capped, apart = (
             squares + r * r,
             capped + pull * pull,
             apart + (r - pull) * (r - pull),
         )
-        inside += (work.used[i] > 0.0) & (r == pull)
+        inside += 1.0 if (work.used[i] > 0.0) & (r == pull) else 0.0
     for j in range(len(fit.gradient)):
         fit.gradient[j] = fit.units[j].penalty * fit.beta[j]
     add_sums(columns, np.intp(0), excess[:n], fit.gradient)
@@ -168,6 +170,8 @@ def choose_loss(fit: Fits, columns: NDArray, n: int, plan: Any, facts: Any, work
         caps = precise and (caps or not fit.units[-1].discrete)
     facts.knee, facts.limit = knee if caps else np.inf, plan.cutoff * facts.scale
     if not plan.cutoff:  # other rows may pass the largest residual here, more so in a heavy tail
+        for i in range(n):
+            largest = max(largest, abs(residual[i]) * (work.used[i] > 0.0))
         reach = 1.0 if fit.units[-1].discrete else 0.5  # ties leave few rows to show the tail
         facts.limit = max(WIDE_CUTOFF * sd, reach * largest * largest / sd)
 

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from .directions import CLIP
+from .directions import CLIP, DISTANCE
 from .fences import square_distances
 from .jit import kernel, subkernel
 from .state import record
@@ -170,9 +170,9 @@ def suspect_far(survey: Survey, distances: NDArray, suspects: NDArray) -> None:
 
 @kernel
 def make_starts(
-    surveys: Survey, distances: NDArray, kept: NDArray, all_starts: Starts, scratch: Any
+    surveys: Survey, scores: NDArray, kept: NDArray, all_starts: Starts, scratch: Any
 ) -> None:
-    """`distances` are those of the filter's first round, and `kept` its rows after the last."""
+    """`scores` are those of the filter's first round, and `kept` its rows after the last."""
     line, probes = scratch
     for a in range(len(surveys.problems)):
         survey = one_survey(surveys, a)
@@ -198,7 +198,7 @@ def make_starts(
             suspects[FILTERED, i] = 1.0 - kept[survey.problems, np.uintp(survey.rows[i])]
             suspects[TWO_TIES_IN_Y, i] += suspects[TIED_Y, i]
         find_lump(survey, starts, probes, line)
-        suspect_far(survey, distances[survey.problems], suspects)
+        suspect_far(survey, scores[survey.problems, DISTANCE], suspects)
         for start in range(STARTS):
             count = ZERO
             for i in range(n):

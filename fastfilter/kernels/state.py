@@ -20,6 +20,11 @@ def record(**fields: Any) -> np.dtype:
     return np.dtype((np.record, np.dtype(list(fields.items()), align=True)))
 
 
+def repeated(records: NDArray, count: int = 1) -> NDArray:
+    """Copies of some records. NumPy would make them field by field."""
+    return np.ndarray(count * len(records), records.dtype, bytearray(records.tobytes()) * count)
+
+
 UNIT = record(
     centre=float,
     inverse_spread=float,
@@ -41,7 +46,7 @@ FIT = record(
     floor=float,  # residuals below this are rounding
     step=float,  # how far the fit moved, in standard errors in all
     # How the next pass judges rows.
-    cutoff=float,  # unless 0, each step sets the limit to this many sd of the noise
+    cutoff=float,  # unless 0, the limit follows the noise, at this many sd
     limit=float,  # a row with a larger residual is dropped
     partial=bool,  # more rows are about to sharpen the fit, so its doubt excuses no far row yet
     knee=float,  # past this residual, a row's pull stops growing
@@ -63,6 +68,15 @@ class Dense(NamedTuple):
 
     rows: NDArray  # (rows, d), read-only; or else empty
     columns: NDArray  # the address of each, which the caller keeps alive; or else empty
+
+
+class Drawn(NamedTuple):
+    """A sample of each problem, in the user's units. It is read where it lies."""
+
+    X: NDArray  # (rows, d), read-only
+    y: NDArray  # (rows,), read-only
+    numbers: NDArray  # of the sample's rows among those, read-only; the same for every problem
+    sizes: NDArray  # how many of them are not padding
 
 
 class Block(NamedTuple):
@@ -91,6 +105,15 @@ class Fits(NamedTuple):
 def one_fit(fits: Fits, g: int) -> Fits:
     units, gram, whitener, beta = fits.units[g], fits.gram[g], fits.whitener[g], fits.beta[g]
     return Fits(units, gram, whitener, beta, fits.gradient[g], fits.dissent[g], fits.facts[g])
+
+
+class Sums(NamedTuple):
+    """What a pass over some rows adds to `Fits`."""
+
+    gram: NDArray
+    gradient: NDArray
+    dissent: NDArray
+    totals: NDArray  # (3, problems): the first fields of FIT
 
 
 class Progress(NamedTuple):

@@ -106,17 +106,20 @@ def of_kept(v: Lines, rows: float, signal: float, y_ranks: NDArray, e: Any) -> N
 @subkernel
 def pair_rows(ranks: NDArray, n: int, squares: NDArray, pairs: NDArray) -> None:
     """Pair a few rows each with its nearest in the ranks of x."""
-    low_bits, bits = np.int32(0), squares.view(np.int32)
+    low_bits, bits, y = np.int32(0), squares.view(np.int32), len(ranks) // 3 - 1
     while low_bits < n:
         low_bits = np.int32(2 * low_bits + 1)
     for k in range(min(n, PAIRS)):
         row = spaced_row(k, PAIRS, n)
         for i in range(n):
             squares[i] = ONE
-        for j in range(1, len(ranks) // 3 - 1):
-            line, own = ranks[j], ranks[j, row]
+        for j in range(1, y, 3):
+            j1, j2 = (j + 1) * (j + 1 < y), (j + 2) * (j + 2 < y)  # line 0 has no ranks
+            a, b, c = ranks[j], ranks[j1], ranks[j2]
+            x0, x1, x2 = a[row], b[row], c[row]
             for i in range(n):
-                squares[i] += (line[i] - own) * (line[i] - own)
+                u, v, w = a[i] - x0, b[i] - x1, c[i] - x2
+                squares[i] += u * u + v * v + w * w
         squares[row] = MOST
         # A minimum vectorises where an argmin does not. The salt keeps row order out of ties.
         salt, least = np.int32(row * 40503 + 12345 >> 3 & low_bits), np.int32(0x7FFFFFFF)
@@ -205,7 +208,7 @@ def of_columns(v: Lines, rows: float, survey: Any, scratch: Any, e: Any) -> None
     for k in range(3):
         for j in range(3 * q):
             sums[k, j] = 0.0
-    add_dots(weights, survey.ranks, n, np.float64(1.0), np.bool_(False), sums)
+    add_dots(weights, survey.ranks, np.intp(0), n, np.float64(1.0), np.bool_(False), sums)
     chance, first, second, shifts, least, least_kept = (
         math.sqrt(n / rows / out),
         0.0,

@@ -6,7 +6,7 @@ from numpy.typing import NDArray
 from .columns import TILE_ROWS, collect, load, mark_present
 from .fences import LEVERAGE, Fences, apply_fence
 from .jit import inlined, kernel, subkernel
-from .moments import JITTER, factor, take_step, update_gram
+from .moments import JITTER, factor, follow_noise, take_step, update_gram
 from .products import add_sums, apply_form
 from .state import Block, Fits, Scratch, one_fit
 from .triangles import times_lines
@@ -22,7 +22,7 @@ UNSEEN = 1e-3 / JITTER
 def measure_leverage(whitener: NDArray, held: int, buffer: NDArray) -> None:
     """Of the first rows in `buffer`, into its last line but one."""
     p, leverage = len(whitener), buffer[-2]
-    times_lines(whitener, buffer, held)
+    times_lines(whitener, buffer, np.intp(0), held)
     for k in range(held):
         leverage[k] = 0.0
     for j in range(p):
@@ -121,14 +121,15 @@ def clear_sums(fit: Fits) -> None:
 
 @inlined
 def pass_over(
-    block: Block, g: int, fit: Fits, fences: Fences, columns: NDArray, scratch: Scratch
+    block: Block, g: int, fit: Fits, fences: Fences, columns: NDArray, first: int, scratch: Scratch
 ) -> None:
     X, y, n = block.X, block.y, block.used.shape[1]
     # Leverage is fenced in multiples of its value at the centre, which is 1 / rows.
     reach, rows = np.inf, fit.facts.rows
+    follow_noise(fit.facts)
     clear_sums(fit)
     for start in range(0, n, TILE_ROWS):
-        m, at = min(TILE_ROWS, n - start), 0 if y.size else start
+        m, at = min(TILE_ROWS, n - start), 0 if y.size else first + start
         part = slice(start, start + m)
         if y.size:
             fit.facts.invalid += load(X, g, start, y[g, part], fit.units, columns)
@@ -155,22 +156,23 @@ def sweep(
     active: NDArray,
     fits: Fits,
     fences: Fences,
-    room: tuple[NDArray, Scratch],
+    room: tuple[NDArray, int, Scratch],
     steps: tuple[int, float],
 ) -> None:
     """Set the block's `used` to weight times trust, add that change to `gram`, and write the sums.
 
     A negative `used` marks a row that is not in use, but that `gram` already counts. X is loaded
-    into `tiles` a tile at a time. If y is empty, they already hold every row. Empty weights are 1.
+    into `tiles` a tile at a time. If y is empty, they already hold the rows, from the `first`.
+    Empty weights are 1.
 
     `steps` allows so many least-squares steps, each after a pass, until one moves the fit by so few
     standard errors. With none, there is one pass.
     """
-    (tiles, scratch), (most, settled) = room, steps
+    (tiles, first, scratch), (most, settled) = room, steps
     for g in range(len(active)):
         fit = one_fit(fits, g)
         for _ in range(max(most, 1) if active[g] else 0):
-            pass_over(block, g, fit, fences, tiles[0 if block.y.size else g], scratch)
+            pass_over(block, g, fit, fences, tiles[0 if block.y.size else g], first, scratch)
             if not most:
                 break
             factor(fit)

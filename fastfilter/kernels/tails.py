@@ -47,7 +47,7 @@ def scan_side(ordered: NDArray, law: Any, side: int, growth: float, best: Any) -
     """Replace `best` by a tail with more gain, if the upper (0) or lower (1) side has one.
 
     A tail counts if it holds at most half of the rows, splits no tie, and has a Poisson log
-    likelihood ratio above the law's evidence. Each size tried is `growth` times the last.
+    likelihood ratio above the law's evidence. Once there is a lead, sizes go up by `growth`.
     """
     n, sign, unit, log_survival = len(ordered), 1 - 2 * side, 1.0, law.log_survival[side]
     centre = 0.5 * (float(ordered[n // 2]) + ordered[(n - 1) // 2]) if law.about_median else 0.0
@@ -57,7 +57,7 @@ def scan_side(ordered: NDArray, law: Any, side: int, growth: float, best: Any) -
         unit = min(width * (1.0 + 2.0 / math.sqrt(n)), 1.0) + 1e-30  # two standard errors more
     count, cell, lead, found = 0, len(GRID) - 2, gain_of(best), False
     while True:
-        count = max(int(growth * count), int(lead)) + 1
+        count = max(int(growth * count) if lead else count, int(lead)) + 1
         at = count - 1 if side else n - count
         if count > n // 2 or not sign * (ordered[at] - centre) > 0.0:
             return found
@@ -86,7 +86,8 @@ def scan_side(ordered: NDArray, law: Any, side: int, growth: float, best: Any) -
             best.low = centre - reach if side or law.symmetric else -np.inf
             best.high = centre + reach if law.symmetric or not side else np.inf
         # The honest count only grows from here, so no smaller tail can take the lead.
-        count = max(count, int(lead + honest / HONEST_PART))
+        enough = honest + math.sqrt(2.0 * honest * law.evidence)  # for a Gaussian's ratio
+        count = max(count, int(max(lead + honest / HONEST_PART, enough)))
 
 
 @kernel
@@ -105,6 +106,8 @@ def search_tails(
             for k in range(2 * len(laws) if active[g] else 0):
                 if scan_side(ordered[seen, k // 2, :n], laws[k // 2], k % 2, growth, tail):
                     tail.line = k // 2
+            if tail.line < 0:
+                break
         seen, found = seen + active[g], found + (tail.line >= 0)
     return found
 

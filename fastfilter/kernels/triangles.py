@@ -55,15 +55,15 @@ def transposed_times(W: NDArray, v: NDArray) -> None:
 
 
 @subkernel
-def times_lines(W: NDArray, lines: NDArray, m: int) -> None:
-    """lines = W lines, in their first m cells. W must be 0 above its diagonal."""
-    p = len(W)
+def times_lines(W: NDArray, lines: NDArray, start: int, m: int) -> None:
+    """lines = W lines, in their m cells from `start`. W must be 0 above its diagonal."""
+    p, stride = len(W), lines.shape[1]
     if p >= BLAS_SIZE and W.itemsize == 4:
-        strmm(RIGHT, UPPER, PLAIN, PLAIN, m, p, 1.0, W, p, lines, lines.shape[1])
+        strmm(RIGHT, UPPER, PLAIN, PLAIN, m, p, 1.0, W, p, lines[0, start:], stride)
     elif p >= BLAS_SIZE:
-        dtrmm(RIGHT, UPPER, PLAIN, PLAIN, m, p, 1.0, W, p, lines, lines.shape[1])
+        dtrmm(RIGHT, UPPER, PLAIN, PLAIN, m, p, 1.0, W, p, lines[0, start:], stride)
     for j in range(p - 1 if p < BLAS_SIZE else -1, -1, -1):
-        line, own = lines[j], W[j, j]
+        line, own = lines[j, start:], W[j, j]
         for k in range(0, j, 4):
             k1, k2, k3 = min(k + 1, j - 1), min(k + 2, j - 1), min(k + 3, j - 1)
             a0, a1, a2, a3 = (
@@ -72,7 +72,8 @@ def times_lines(W: NDArray, lines: NDArray, m: int) -> None:
                 W[j, k2] * (k2 > k1),
                 W[j, k3] * (k3 > k2),
             )
-            c0, c1, c2, c3 = lines[k], lines[k1], lines[k2], lines[k3]
+            c0, c1 = lines[k, start:], lines[k1, start:]
+            c2, c3 = lines[k2, start:], lines[k3, start:]
             for i in range(m):
                 line[i] = own * line[i] + a0 * c0[i] + a1 * c1[i] + a2 * c2[i] + a3 * c3[i]
             own = W.dtype.type(1)

@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from .jit import kernel, subkernel
-from .state import Fits
+from .state import Drawn, Fits
 
 # A cell this many spreads out leaves no digits for the other rows of a float64 Gram matrix.
 WILD_SPREADS = 1e12
@@ -27,12 +27,13 @@ def spaced_row(k: int, count: int, n: int) -> int:
 
 
 @kernel
-def pick_pilot(X: NDArray, y: NDArray, sizes: NDArray, pilot: NDArray) -> None:
+def pick_pilot(drawn: Drawn, pilot: NDArray) -> None:
     """Copy a few rows into the columns of `pilot`, padded with infinity."""
-    d, width = X.shape[2], pilot.shape[2]
+    (X, y, numbers, sizes), width = drawn, pilot.shape[2]
+    d = X.shape[2]
     for g in range(len(X)):
         for k in range(width):
-            i = spaced_row(k, width, sizes[g])
+            i = np.uintp(numbers[spaced_row(k, width, sizes[g])])
             for j in range(d):
                 pilot[g, j, k] = X[g, i, j] if k < sizes[g] else np.inf
             pilot[g, d, k] = y[g, i] if k < sizes[g] else np.inf
@@ -45,20 +46,25 @@ def median_distance(column: NDArray, centre: float) -> float:
     for k in range(n):
         below += column[k] < centre
         above += column[k] > centre
-    low, high, distance = below - 1, n - above, 0.0
-    for _ in range((below + above + 1) // 2):
-        left = centre - column[low] if low >= 0 else np.inf
-        right = column[high] - centre if high < n else np.inf
-        leftwards = (high == n) | (left < right)
-        distance, low, high = left if leftwards else right, low - leftwards, high + 1 - leftwards
-    return distance
+    if math.isnan(column[n - 1]):  # it is refused later
+        return 0.0
+    # The nearer half of them has so many on the left. Halve the range of that number.
+    wanted, first = (below + above + 1) // 2, n - above
+    least, most = max(wanted - above, 0), min(wanted, below)
+    while least < most:
+        left = (least + most) // 2
+        if centre - column[below - 1 - left] < column[first + wanted - left - 1] - centre:
+            least = left + 1
+        else:
+            most = left
+    on_left = centre - column[below - least] if least else 0.0
+    return max(on_left, column[first + wanted - least - 1] - centre if least < wanted else 0.0)
 
 
 @kernel
-def measure_units(
-    X: NDArray, y: NDArray, sizes: NDArray, pilot: NDArray, centred: bool, units: NDArray
-) -> None:
+def measure_units(drawn: Drawn, pilot: NDArray, centred: bool, units: NDArray) -> None:
     """From sorted pilot columns: the median, and the median distance from it."""
+    X, y, numbers, sizes = drawn
     d = X.shape[2]
     for g in range(len(X)):
         n = min(sizes[g], pilot.shape[2])
@@ -69,7 +75,7 @@ def measure_units(
             spread = median_distance(column, centre)
             for k in range(1, n):
                 levels += column[k] != column[k - 1]
-            for i in range(0 if spread else sizes[g]):  # a rare level that the pilot missed
+            for i in numbers[: 0 if spread else sizes[g]]:  # a rare level that the pilot missed
                 step = abs((X[g, i, j] if j < d else y[g, i]) - centre)
                 if step > 0.0 and (spread == 0.0 or step < spread):
                     spread, levels = step, 2

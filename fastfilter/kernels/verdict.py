@@ -100,6 +100,7 @@ def choose(scores: NDArray, sizes: NDArray, readings: Readings, verdicts: NDArra
         count, verdict, n = readings.counts[a], verdicts[a], sizes[a]
         chances, best, odds, least = scores[first : first + count], -np.inf, 0.0, np.inf
         for k in range(count):
+            chances[k] = -np.inf if readings.facts[a, k].barred else chances[k]
             best = max(best, chances[k])
         for k in range(count):
             chances[k] = math.exp(chances[k] - best)

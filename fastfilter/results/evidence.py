@@ -18,7 +18,7 @@ from ..algorithms.choice import solve
 from ..algorithms.fit import Basis, Fit, Reduced, restore
 from ..algorithms.regression import trust_every_row
 from ..algorithms.wide import is_wide
-from ..data.layouts import dense
+from ..data.layouts import dense, dense_rows
 from ..data.memory import MemoryRows
 from ..data.options import Options
 from ..data.table import NO_ROWS
@@ -83,7 +83,9 @@ class Witness:
     def look(self, rows: MemoryRows) -> tuple[Any, ...]:
         if rows.is_batch:  # it has its own y, and its X is too large to keep
             return (zlib.crc32(rows.X.ravel().data),)
-        return rows.X.shape, dense(rows.X[self.numbers]).tobytes(), rows.y[self.numbers].tobytes()
+        few = not isinstance(self.numbers, slice)
+        X = dense_rows(rows.X, self.numbers) if few else dense(rows.X[:])
+        return rows.X.shape, X.tobytes(), rows.y[self.numbers].tobytes()
 
 
 def checked_law(fit: Fit, options: Options, witness: Witness | None) -> tuple[Law | str, bool]:

@@ -140,6 +140,11 @@ def one_thread() -> Iterator[None]:
         _worker.stop = outer
 
 
+def halves(n: int) -> list[slice]:
+    """For work that is too short for more threads, and must not depend on their number."""
+    return [slice(0, n // 2), slice(n // 2, n)]
+
+
 def parallel_map[Item, Out](
     function: Callable[[Item], Out], items: Sequence[Item]
 ) -> Iterator[Out]:
