@@ -9,7 +9,8 @@ from fastfilter.filter import centre, pursuit
 from fastfilter.filter.balance import Gap, trim
 from fastfilter.filter.roughness import ALONE, JOINT, OF_T, Roughness
 from fastfilter.filter.streamed import Streamed
-from fastfilter.kernels.histogram import BINS, REACH, count_cells, look_up
+from fastfilter.kernels.histogram import BINS, REACH, count_cells, pull_back
+from fastfilter.kernels.products import STRETCH
 
 
 @pytest.fixture
@@ -24,23 +25,30 @@ def all_the_way(monkeypatch):
 
 
 def test_cells_and_tables_match_numpy(rng):
-    scores = rng.normal(0, 3, (3, 1001)).astype(np.float32)
-    scores[0, :3] = np.inf, -np.inf, np.nan
-    offsets = (BINS * rng.integers(4, size=1001)).astype(np.uint16)
-    cells, counts = np.empty(scores.shape, np.uint16), np.zeros((3, 4 * BINS), np.int32)
-    count_cells(scores, offsets, cells, counts)
-    edges = np.linspace(-REACH, REACH, BINS + 1)[1:-1]
+    Z, U = (
+        rng.integers(-40, 40, (4, 1008)).astype(np.float32) / 16,
+        np.float32(rng.choice(3, (3, 4))),
+    )
+    Z[0, 7:10], U[:, 0] = (np.inf, -np.inf, np.nan), 1
+    offsets, room = (
+        (BINS * rng.integers(4, size=1001)).astype(np.uint16),
+        np.empty((3, STRETCH), "f"),
+    )
+    cells, counts = np.empty((3, 1001), np.uint16), np.zeros((3, 4 * BINS), np.int32)
+    count_cells(U, Z, 7, offsets, (cells, counts, room))
+    edges, scores = np.linspace(-REACH, REACH, BINS + 1)[1:-1], np.einsum("kj,ji", U, Z[:, 7:]).T
     assert_array_equal(cells, np.digitize(np.nan_to_num(scores, nan=-REACH), edges) + offsets)
     assert_array_equal(counts, [np.bincount(row, minlength=4 * BINS) for row in cells])
-    tables = rng.random(counts.shape, np.float32)
-    look_up(tables, cells, scores)
-    assert_array_equal(scores, np.take_along_axis(tables, cells.astype(int), 1))
+    tables, sums, Z[0] = rng.random(counts.shape, np.float32), np.zeros_like(U), 1
+    pull_back(tables, cells, Z, 7, room, sums)
+    assert_allclose(sums, np.take_along_axis(tables, cells.astype(int), 1) @ Z[:, 7:].T, 1e-4, 1e-3)
 
 
 @pytest.mark.parametrize("paired", [False, True])
 def test_roughness_of_gaussian_rows_averages_its_weights(rng, paired):
     Z = rng.standard_normal((401, 10_000), np.float32)
-    roughness = Roughness(Z[1:], *((Z[0], JOINT & (OF_T > 0)) if paired else (None, ALONE)))
+    terms = (Z[0], JOINT & (OF_T > 0)) if paired else (None, ALONE)
+    roughness = Roughness(Z[1:], *terms, range(10_000))
     values = roughness.climb(np.eye(400), 0)[0]
     assert values.mean() == pytest.approx(roughness.weights.sum(), rel=0.15)
 

@@ -91,9 +91,8 @@ def test_blocked_dot_products_equal_a_matrix_product(height, width, lower):
 def test_blocked_mixing_equals_a_matrix_product(q):
     rng = np.random.default_rng(0)
     V, Z, T = rng.random((9, q)), rng.random((q, STRETCH + 7)), np.ones((9, STRETCH + 7))
-    V[:, 0] = 0.0
-    numba.njit(lambda V, Z, T: mix(V, Z, 6, T))(V, Z, T)
-    assert_allclose(T[:6], V[:6] @ Z)
+    numba.njit(lambda V, Z, T: mix(V[:6], Z, 1, 2, STRETCH + 5, T))(V, Z, T)
+    assert_allclose(T[:6, :-2], V[:6, 1:] @ Z[1:, 2:])
     assert (T[6:] == 1).all()
 
 

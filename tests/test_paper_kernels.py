@@ -26,7 +26,7 @@ def lifted(kept, X):
     return np.column_stack([np.ones(len(X)), z])
 
 
-@pytest.mark.parametrize("n, d", [(7, 1), (700, 5), (30_000, 20)])
+@pytest.mark.parametrize("n, d", [(7, 1), (90, 3), (700, 5), (30_000, 20), (900, 70)])
 def test_passes_match_whitened_rows(n, d):
     rng = np.random.default_rng(0)
     X = rng.normal(size=(n, d)) @ rng.normal(size=(d, d)) + 50

@@ -18,7 +18,7 @@ DEFAULT += ["look_gaussian"]
 # Only a table that is not Gaussian reaches these.
 JUDGE = ["pick_rows", "survey_lines", "make_starts", "make_readings", "weigh_readings"]
 JUDGE += ["run_network", "choose", "adopt"]
-CENTRING = ["count_cells", "look_up"]
+CENTRING = ["count_cells", "pull_back"]
 PAPER = ["score_forms", "weighted_gram", "extend_basis", *CENTRING]
 REPEATS = 7
 

@@ -69,11 +69,18 @@ def _cut_honest_rows(kept: Streamed) -> bool:
     return any(_narrowed(kept, margin, allowed) for margin in kept.margins)
 
 
+def _variance(cells: NDArray, chosen: NDArray) -> float:
+    """NaN if none is chosen."""
+    own, count = cells * chosen, np.count_nonzero(chosen) or np.nan
+    return float(own @ own / count - (own.sum() / count) ** 2)
+
+
 def _narrowed(kept: Streamed, margin: Margin, allowed: float) -> bool:
     """Whether the cuts narrowed a column that is not Gaussian, with the cut rows or without."""
-    body, left = margin.cells[margin.in_body], margin.cells[margin.in_body & kept.has(margin.rows)]
-    if len(left) and left.var() >= (1 - HARMLESS) * body.var():
+    stays = margin.in_body & kept.has(margin.rows)
+    if _variance(margin.cells, stays) >= (1 - HARMLESS) * _variance(margin.cells, margin.in_body):
         return False
+    left = margin.cells[stays]
     return margin.exceeds(allowed) and gaussian_misfit(left) > chance_misfit(len(left))
 
 
@@ -112,7 +119,7 @@ def _wrong_covariance(kept: Streamed) -> str:
         return ""
     given = (np.linalg.inv(kept.given) ** 2).sum(0)
     # With a handful of cells off its median, a column's variance is mostly chance.
-    known = np.array([margin.off_centre.sum() > laws.EVIDENCE for margin in kept.margins])
+    known = np.array([len(margin.sizes) > laws.EVIDENCE for margin in kept.margins])
     ratios = known * kept.scatter.diagonal() / given
     if ratios.max() <= WRONG_VARIANCE:
         return ""
@@ -123,8 +130,10 @@ def _refuse_lost_level(kept: Streamed) -> None:
     """A dummy that marks the outliers of other columns may be a real group, or a flag of faults."""
     cut = 1 - len(kept) / kept.source.shape[0]
     for j, margin in enumerate(kept.margins if kept.rounds else ()):
-        level = margin.rows[margin.off_centre]
-        if not margin.two_valued or kept.has(level).mean() >= HONEST_PART:
+        if not margin.two_valued:
+            continue
+        level = margin.rows[margin.within() & (margin.cells != margin.centre)]
+        if kept.has(level).mean() >= HONEST_PART:
             continue
         lost = level[~kept.has(level)]
         share = len(lost) / len(level)

@@ -13,10 +13,13 @@ from ..filter.whitening import known_whitener
 from . import covariance as covariance_filter
 from . import fallback, residual, unknown_covariance, yx
 from .fit import Fit
+from .least_squares import REFINED_TWICE
 from .regression import finish, fit_least_squares
 
 # The nulls count rows, so a count is that many copies. Past this mean they would fill the memory.
 LARGEST_MEAN_COUNT = 8
+# The last step was long if it leaves rounding of this share of the noise.
+LONG_STEP = 1e-5
 
 
 def regress_paper(rows: MemoryRows, options: Options) -> Fit:
@@ -31,7 +34,9 @@ def regress_paper(rows: MemoryRows, options: Options) -> Fit:
     algorithm = unknown_covariance if covariance is None else known
     fallback.run_gaussian(kept, algorithm.filter_rows, residual.FOR_ANY_X)
 
-    kept.refit()  # a second step from the same rows has none of the first one's rounding
+    facts = kept.model.facts[0]
+    if facts.floor > LONG_STEP * facts.noise or facts.inflation > REFINED_TWICE:
+        kept.refit()  # a second step from the same rows has none of the first one's rounding
     rows.used = np.bincount(copies[kept.index], minlength=n).astype(np.float64)
     if method == "yx":
         yx.estimate(kept, options.fit_intercept)

@@ -35,34 +35,40 @@ class Margin:
         self.rows, self.cells, self.eps = rows, cells, eps
         # A small eps that is simply wrong must not make bad rows pass for another law.
         self.doubt = max(eps, laws.DEFAULT_EPS)
-        self.centre = laws.median(cells)
-        deviations = cells - self.centre
-        step = _typical_size(deviations[deviations != 0])
-        low, high = -_before_jump(-deviations, step), _before_jump(deviations, step)
-        self._near = (low <= deviations) & (deviations <= high)
-        self.off_centre = self._near & (deviations != 0)
-        off = deviations[self.off_centre]
-        self.two_valued = bool(len(off)) and off.min() == off.max()
-        self._step = step
+        ordered = np.sort(cells)
+        self.centre = float(ordered[len(cells) // 2])
+        below = self.centre - ordered[: ordered.searchsorted(self.centre)][::-1]
+        above = ordered[ordered.searchsorted(self.centre, "right") :] - self.centre
+        sizes = np.sort(np.concatenate([below, above]))
+        self._step = _typical_size(sizes)
+        near = [side[: _before_jump(side, self._step)] for side in (below, above)]
+        self._low, self._high = (side[-1] if len(side) else 0.0 for side in near)
+        # How far off centre the cells are that are not gross, in order.
+        self.sizes = sizes if sum(map(len, near)) == len(sizes) else np.sort(np.concatenate(near))
+        one_sided = (self._low > 0) != (self._high > 0)
+        self.two_valued = one_sided and self.sizes[0] == self.sizes[-1]
 
-    def _sizes(self) -> NDArray:
-        return np.sort(np.abs(self.cells[self.off_centre] - self.centre))
+    def within(self, reach: float = np.inf) -> NDArray:
+        """Which cells are not gross, and at most this far off centre."""
+        deviations = self.cells - self.centre
+        return (deviations >= -min(self._low, reach)) & (deviations <= min(self._high, reach))
 
     @cached_property
     def core_variance(self) -> float:
         """A bound that a share eps of the rows cannot raise much. It is low for heavy tails."""
-        share = float(self.off_centre.mean())
-        return share and share * laws.robust_variance(self._sizes(), self.eps)
+        share = len(self.sizes) / len(self.cells)
+        return share and share * laws.robust_variance(self.sizes, self.eps)
 
     @cached_property
     def _reach(self) -> float:
         """An honest tail thins out as it goes, so the body ends at a jump or before a pile."""
-        sizes, reach = self._sizes(), self._step
+        sizes, reach = self.sizes, self._step
         # Twice the share, or a sample with a few more bad rows would start among them.
         if (core := len(sizes) - int(2 * self.doubt * len(self.cells))) > 0:
             reach = max(reach, sizes[core - 1])
         while len(sizes) and reach < sizes[-1]:
-            inner, outer = np.diff(sizes.searchsorted([reach / 2, reach, 2 * reach], "right"))
+            half, one, two = sizes.searchsorted([reach / 2, reach, 2 * reach], "right").tolist()
+            inner, outer = one - half, two - one
             if outer - inner > math.sqrt(2 * laws.EVIDENCE * (inner + outer)):
                 break
             reach *= 2
@@ -70,7 +76,7 @@ class Margin:
 
     @cached_property
     def in_body(self) -> NDArray:
-        return self._near & (np.abs(self.cells - self.centre) <= self._reach)
+        return self.within(self._reach)
 
     @cached_property
     def body_variance(self) -> float:
@@ -93,8 +99,10 @@ def read_margins(source: MemoryRows, usable: NDArray, units: NDArray, eps: float
     # A seed of its own leaves the filter's draws as they would be without this step.
     sample = usable[positions(len(usable), SAMPLE_ROWS, 0)]
     columns = dense_rows(source.X, sample).T.copy()
-    centres = np.array([laws.median(column) for column in columns])
-    rare = np.flatnonzero((columns != centres[:, None]).sum(1) < RARE_CELLS).tolist()
+    # If few cells are off a column's median, that of a few more than twice as many is the same.
+    few = np.sort(columns[:, : 2 * RARE_CELLS + 1])
+    centres = few[:, few.shape[1] // 2]
+    rare = np.flatnonzero(np.count_nonzero(columns != centres[:, None], 1) < RARE_CELLS).tolist()
     found: dict[int, list[tuple[NDArray, NDArray]]] = {j: [] for j in rare}
     if len(rare) and len(sample) < len(usable):
         rest = np.setdiff1d(usable, sample, assume_unique=True)
@@ -116,17 +124,19 @@ def read_margins(source: MemoryRows, usable: NDArray, units: NDArray, eps: float
     return margins
 
 
-def _typical_size(deviations: NDArray) -> float:
-    """A code may outnumber the 1s of a dummy, but it is only one of the distinct values."""
-    sizes = np.sort(np.abs(deviations))
-    distinct = sizes[np.diff(sizes, prepend=0.0) > 0]
-    return min(each[(len(each) - 1) // 2] for each in (sizes, distinct)) if len(sizes) else 0.0
+def _typical_size(sizes: NDArray) -> float:
+    """Of sorted sizes. A code may outnumber the 1s of a dummy, but it is only one distinct value."""
+    if not len(sizes):
+        return 0.0
+    ends = np.flatnonzero(sizes[1:] != sizes[:-1])  # of each value but the last
+    return min(sizes[(len(sizes) - 1) // 2], sizes[ends[len(ends) // 2] if len(ends) else 0])
 
 
-def _before_jump(deviations: NDArray, step: float) -> float:
-    """The largest deviation that can be reached from `step` with no jump."""
-    ladder = np.append(step, np.sort(deviations[deviations > step]))
-    return float(ladder[np.append(ladder[1:] > JUMP * ladder[:-1], True).argmax()])
+def _before_jump(sizes: NDArray, step: float) -> int:
+    """How many of these sorted sizes can be reached from `step` with no jump."""
+    first = int(sizes.searchsorted(step, "right"))
+    ladder = np.concatenate([[step], sizes[first:], [np.inf]])
+    return first + int((ladder[1:] > JUMP * ladder[:-1]).argmax())
 
 
 def gaussian_misfit(cells: NDArray) -> float:

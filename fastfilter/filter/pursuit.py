@@ -5,11 +5,14 @@ rough directions even in noise, so they are judged on rows that it has not seen.
 """
 
 import math
+from functools import reduce
 
 import numpy as np
 from numpy.typing import NDArray
 
+from ..data.rows import add
 from ..data.sampling import positions
+from ..runtime.threads import halves, parallel_map
 from .roughness import ALONE, JOINT, OF_PARTNER, OF_T, Roughness
 from .streamed import Streamed
 from .whitening import whitener_of
@@ -18,6 +21,8 @@ from .whitening import whitener_of
 ROWS_TO_FIND, ROWS_TO_CONFIRM = 16, 240
 # It has at most this many rows and cells, 8 MB in float32, so that the search has a bounded cost.
 MAX_ROWS, MAX_CELLS = 1 << 18, 1 << 21
+# It is read in parts of this many cells, which stay in the cache.
+PART_CELLS = 1 << 16
 # With under this many times d^2 / eps rows, the starts are noise. Measured: 0.2 works, 0.03 fails.
 LEAST_ROWS_PER_SQUARE = 0.05
 # With fewer rows than this, roughness is far from chi-square.
@@ -47,7 +52,7 @@ def directions(kept: Streamed, residuals: NDArray | None = None) -> NDArray:
     rows = positions(len(kept), count, kept.rng)
     hidden = kept.rng.random(count) < HELD_OUT
     rows = np.concatenate([rows[~hidden], rows[hidden]])
-    Z, basis = _white(kept.whitened(rows))
+    Z, basis = _white(kept, rows)
     partner, counted = None, ALONE
     if residuals is not None:
         partner, counted = _own_residuals(residuals[rows], Z), JOINT & (OF_PARTNER > 0)
@@ -60,7 +65,7 @@ def directions(kept: Streamed, residuals: NDArray | None = None) -> NDArray:
         else:
             partner, counted = (u @ Z, JOINT & (OF_T > 0)) if partner is None else (None, ALONE)
         across = np.linalg.svd(u[None])[2][1:]
-        Z, basis = across @ Z, basis @ across.T
+        Z, basis = across.astype(np.float32) @ Z, basis @ across.T
     return np.linalg.qr(found.T)[0].T
 
 
@@ -74,25 +79,35 @@ def _roughest(
     Z: NDArray, partner: NDArray | None, counted: NDArray, seen: int, rng: np.random.Generator
 ) -> NDArray | None:
     """The best direction in the first `seen` rows, if the other rows bear it out."""
-
-    def part(rows: slice) -> tuple[NDArray, NDArray | None]:
-        return Z[:, rows], None if partner is None else partner[rows]
-
-    shown, hidden = part(slice(seen)), part(slice(seen, None))
-    U = Roughness(*shown, counted).climb(_starts(*shown, rng), STEPS)[1]
-    judge = Roughness(*hidden, counted)
+    rows = range(Z.shape[1])
+    starts = _starts(Z[:, :seen], None if partner is None else partner[:seen], rng)
+    climb = Roughness(Z, partner, counted, rows[:seen]).climb
+    U = np.vstack([*parallel_map(lambda some: climb(starts[some], STEPS)[1], halves(STARTS))])
+    judge = Roughness(Z, partner, counted, rows[seen:])
     roughness, U = judge.climb(U, 0)
     if math.sqrt(roughness.max()) < math.sqrt(judge.weights.sum()) + MARGIN:
         return None
-    return Roughness(Z, partner, counted).climb(U[[roughness.argmax()]], LAST_STEPS)[1][0]
+    return Roughness(Z, partner, counted, rows).climb(U[[roughness.argmax()]], LAST_STEPS)[1][0]
 
 
-def _white(Z: NDArray) -> tuple[NDArray, NDArray]:
-    """The sample as columns with mean 0 and covariance I, and the matrix that whitened it."""
-    Z -= np.ones(len(Z)) @ Z / len(Z)
-    covariance = Z.T @ Z / len(Z)
-    basis = whitener_of(covariance, np.ones(len(covariance)))
-    return (basis.T @ Z.T).astype(np.float32), basis
+def _white(kept: Streamed, rows: NDArray) -> tuple[NDArray, NDArray]:
+    """These rows as columns with mean 0 and covariance I, and the matrix that took z to them."""
+    Z, step = np.empty((kept.rank, len(rows)), np.float32), PART_CELLS // kept.rank + 1
+    parts = [slice(start, start + step) for start in range(0, len(rows), step)]
+
+    def read(part: slice) -> tuple[NDArray, NDArray]:
+        Z[:, part] = z = kept.whitened(rows[part])
+        return z.sum(1) / len(rows), z @ z.T / len(rows)
+
+    mean, squares = reduce(add, parallel_map(read, parts))
+    basis = whitener_of(squares - np.outer(mean, mean), np.ones(len(mean)))
+    white, turn = Z[: basis.shape[1]], basis.T.astype(np.float32)
+
+    def whiten(part: slice) -> None:
+        white[:, part] = turn @ (Z[:, part] - mean[:, None].astype(np.float32))
+
+    list(parallel_map(whiten, parts))
+    return white, basis
 
 
 def _own_residuals(residuals: NDArray, Z: NDArray) -> NDArray:
@@ -117,6 +132,7 @@ def _starts(Z: NDArray, r: NDArray | None, rng: np.random.Generator) -> NDArray:
         sign = np.tanh(2 * r)
         linear, quadratic = [sign, r * r, *(sign * f for f in radial(d + 2))], [r, r * r - 1]
     informed = [Z @ f for f in linear]
-    informed += [u for f in quadratic for u in np.linalg.eigh((Z * f) @ Z.T)[1].T[[0, -1]]]
+    for moment in parallel_map(lambda f: (Z * f) @ Z.T, quadratic):
+        informed += list(np.linalg.eigh(moment)[1].T[[0, -1]])
     random = rng.standard_normal((STARTS - len(informed), d))
     return np.vstack([informed, random]).astype(np.float32)

@@ -9,7 +9,8 @@ from functools import cache
 import numpy as np
 from numpy.typing import NDArray
 
-from ..kernels.histogram import BINS, REACH, count_cells, look_up
+from ..kernels.histogram import BINS, REACH, count_cells, pull_back
+from ..kernels.products import BLOCK, STRETCH
 from .laws import cell_chances
 
 # The highest order of a term, alone and with a partner. Measured: 7 misses shells that 8 finds.
@@ -40,23 +41,28 @@ def _terms() -> tuple[NDArray, NDArray, NDArray]:
     return values, slopes, (root * slopes).T @ (root * slopes)
 
 
-def _binned(scores: NDArray, offsets: NDArray, size: int) -> tuple[NDArray, NDArray]:
-    cells, counts = np.empty(scores.shape, np.uint16), np.zeros((len(scores), size), np.int32)
-    count_cells(scores, offsets, cells, counts)
+def _binned(
+    U: NDArray, Z: NDArray, first: int, offsets: NDArray, size: int
+) -> tuple[NDArray, NDArray]:
+    cells, counts = np.empty((len(U), len(offsets)), np.uint16), np.zeros((len(U), size), np.int32)
+    padded = np.zeros((len(U) + -len(U) % BLOCK, len(Z)), np.float32)
+    padded[: len(U)], room = U, np.empty((len(padded), STRETCH), np.float32)
+    count_cells(padded, Z, first, offsets, (cells, counts, room))
     return cells, counts
 
 
 class Roughness:
-    """Of the white float32 columns of Z, alone or jointly with a standard `partner` score.
+    """Of these `rows` of the white float32 columns Z, alone or jointly with a standard `partner`.
 
     `counted` says which terms count: `ALONE`, or a part of `JOINT`.
     """
 
-    def __init__(self, Z: NDArray, partner: NDArray | None, counted: NDArray) -> None:
-        self.Z, self.weights = Z, counted * FADING ** (OF_PARTNER[: len(counted)] + OF_T - 3)
-        self.partner_terms, self.offsets = np.ones((1, 1)), np.zeros(Z.shape[1], np.uint16)
+    def __init__(self, Z: NDArray, partner: NDArray | None, counted: NDArray, rows: range) -> None:
+        self.Z, self.first = Z, rows.start
+        self.weights = counted * FADING ** (OF_PARTNER[: len(counted)] + OF_T - 3)
+        self.partner_terms, self.offsets = np.ones((1, 1)), np.zeros(len(rows), np.uint16)
         if partner is not None:
-            cells, counts = _binned(partner[None], self.offsets, BINS)
+            cells, counts = _binned(np.ones((1, 1)), partner[None], self.first, self.offsets, BINS)
             self.offsets, terms = cells[0] * np.uint16(BINS), _terms()[0][:, 1:].T
             # The partner need not be Gaussian, and its terms must not be noisier than if it were.
             spread = np.cov(terms, fweights=counts[0]) + LEAST_VARIANCE * np.eye(ORDER)
@@ -66,12 +72,12 @@ class Roughness:
     def climb(self, U: NDArray, steps: int) -> tuple[NDArray, NDArray]:
         """From each row of U, the largest roughness that the steps meet, and its unit vector."""
         values, slopes, stiffness = _terms()
-        n, most, best = self.Z.shape[1], np.full(len(U), -1.0), np.empty(U.shape, np.float32)
+        n, most, best = len(self.offsets), np.full(len(U), -1.0), np.empty(U.shape, np.float32)
+        room, size = np.empty((len(U), STRETCH), np.float32), len(self.partner_terms) * BINS
         for steps_left in range(steps, -1, -1):
             lengths = np.linalg.norm(U, axis=1, keepdims=True)
             U = (U / np.where(lengths > 0, lengths, 1)).astype(np.float32)
-            scores = U @ self.Z
-            cells, counts = _binned(scores, self.offsets, len(self.partner_terms) * BINS)
+            cells, counts = _binned(U, self.Z, self.first, self.offsets, size)
             sizes = self.partner_terms.T @ counts.reshape(len(U), -1, BINS) @ values / n
             weighted = self.weights * sizes
             roughness = n * (weighted * sizes).sum((1, 2))
@@ -79,8 +85,9 @@ class Roughness:
             most[better], best[better] = roughness[better], U[better]
             if steps_left:
                 tables = (self.partner_terms @ weighted @ slopes.T).astype(np.float32)
-                look_up(tables.reshape(len(U), -1), cells, scores)
-                gradient = scores @ self.Z.T / n
+                gradient = np.zeros_like(U)
+                pull_back(tables.reshape(len(U), -1), cells, self.Z, self.first, room, gradient)
+                gradient /= n
                 along = (weighted @ stiffness * sizes).sum((1, 2)) - (gradient * U).sum(1)
                 U = gradient + along[:, None] * U
         return most, best

@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 
 from ..data.layouts import dense_rows, in_place
 from ..data.memory import MemoryRows
-from ..data.rows import frozen
+from ..data.rows import Piece, frozen
 from ..data.sampling import positions, sample_size
 from ..kernels import forms
 from ..kernels.state import Block, Progress
@@ -77,7 +77,7 @@ class Streamed(Kept):
         """`whitener` is for X in the user's units."""
         n, d = X.shape
         self.eps, self.rng = eps, np.random.default_rng(random_state)
-        self._weight = np.ones(n)
+        self._weight, self._has_target = np.ones(n), bool(y.any())
         self.source = MemoryRows(X, y, self._weight)
         model = Model(self.source.lend(positions(n, sample_size(d), self.rng)), True)
         flags = np.ones(1, bool), np.zeros(1, bool)
@@ -235,10 +235,10 @@ class Streamed(Kept):
         return (y - self.units[-1].centre) * self.units[-1].inverse_spread
 
     def whitened(self, rows: NDArray) -> NDArray:
-        """z for a few of the kept rows."""
-        x = dense_rows(self.source.X, self.index[rows]) - self.user_mean()
-        x *= self.inverse_spread
-        return x @ self.whitener
+        """z for a few of the kept rows, by column."""
+        x = dense_rows(self.source.X, self.index[rows])
+        x -= self.user_mean()
+        return (self.whitener.T * self.inverse_spread) @ x.T
 
     def project(self, v: NDArray, cut_too: bool = False) -> NDArray:
         """z.v"""
@@ -280,11 +280,17 @@ class Streamed(Kept):
         return top_eigenpair(covariance.dot, self.rng.standard_normal(len(covariance)))
 
     def _scores(self, kind: int, form: NDArray, cut_too: bool = False) -> NDArray:
-        def write(block: Block) -> None:
-            X, room = in_place(block.X), (tile(d)[0], scratch(d))
-            forms.score_forms(X, block.y[0], self.units, room, kind, form, block.used[0])
+        """While its rows are at hand, a pass finds the residuals too."""
+        (n, d), wanted = self.source.shape, self._residuals is None and self._has_target
+        scores, residuals, second = np.zeros(n), np.empty(n * wanted), -self.model.beta[0]
 
-        source, d = self.source.using(None), len(self.mean)
-        source.sweep(write, lambda *_: None)
-        scores = source.used
+        def write(piece: Piece) -> None:
+            X, room = in_place(piece.X), (tile(d)[0], scratch(d))
+            rows = slice(piece.start, piece.start + piece.y.size)
+            lines = scores[rows], residuals[rows]
+            forms.score_forms(X, piece.y[0], self.units, room, kind, (form, second), lines)
+
+        self.source.fold(write, lambda *_: None)
+        if wanted:
+            self._residuals = frozen(residuals[self.index])
         return scores if cut_too or len(scores) == len(self) else scores[self.index]

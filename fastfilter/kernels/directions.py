@@ -118,7 +118,7 @@ def iterate(Z: NDArray, V: NDArray, T: NDArray, count: float) -> None:
         for k in range(lines):
             V[k, 0] = 0.0
             orthonormalise(V[k:], np.intp(0), V[k])
-        mix(V, Z, lines, T)
+        mix(V[:lines], Z, np.intp(1), np.intp(0), m, T)
         if step == POWER_STEPS:
             break
         for k in range(ITERATED):

@@ -3,6 +3,8 @@
 Centring and whitening go into the coefficients of a form, so whitened rows are never stored.
 """
 
+from typing import Any
+
 import numpy as np
 from numpy.typing import NDArray
 
@@ -35,14 +37,18 @@ def apply_quadratic(form: NDArray, columns: NDArray, buffer: NDArray, out: NDArr
 
 @kernel
 def score_forms(
-    X: Dense, y: NDArray, units: NDArray, room: Room, kind: int, form: NDArray, scores: NDArray
+    X: Dense, y: NDArray, units: NDArray, room: Room, kind: int, forms: Any, lines: Any
 ) -> None:
-    """form[0] . row, or the quadratic form, or the largest cell of x in MADs, from scores of 0."""
-    columns, scratch = room
+    """form[0] . row, or the quadratic form, or the largest cell of x in MADs, from scores of 0.
+
+    A second, linear form fills the second line, unless that is empty.
+    """
+    (columns, scratch), (form, second), (scores, others) = room, forms, lines
     for start in range(0, len(y), TILE_ROWS):
         part = slice(start, start + TILE_ROWS)
         load(X, np.intp(0), start, y[part], units, columns)
         out = scores[part]
+        apply_form(second, columns, np.intp(0), 1.0, others[part])
         if kind == LINEAR:
             apply_form(form[0], columns, np.intp(0), 1.0, out)
         elif kind == QUADRATIC:

@@ -41,21 +41,25 @@ def add_dots(
 
 
 @subkernel
-def mix(V: NDArray, Z: NDArray, count: int, T: NDArray) -> None:
-    """T = V Z, in the first `count` lines, a multiple of BLOCK. Column 0 of V must be 0."""
-    q, m = Z.shape
+def mix(V: NDArray, Z: NDArray, skipped: int, first: int, m: int, T: NDArray) -> None:
+    """T = V Z, over m cells of Z from the `first`, and without its `skipped` first lines.
+
+    V has a multiple of BLOCK lines.
+    """
+    q = len(Z)
     for start in range(0, m, STRETCH):
-        size = min(STRETCH, m - start)
-        for k in range(0, count, BLOCK):
+        size, at = min(STRETCH, m - start), first + start
+        for k in range(0, len(V), BLOCK):
             t0, t1, t2 = T[k, start:], T[k + 1, start:], T[k + 2, start:]
             for i in range(size):
                 t0[i] = t1[i] = t2[i] = 0.0
-            for j0 in range(1, q, BLOCK):
-                j1, j2 = (j0 + 1) * (j0 + 1 < q), (j0 + 2) * (j0 + 2 < q)
-                z0, z1, z2 = Z[j0, start:], Z[j1, start:], Z[j2, start:]
-                a0, a1, a2 = V[k, j0], V[k, j1], V[k, j2]
-                b0, b1, b2 = V[k + 1, j0], V[k + 1, j1], V[k + 1, j2]
-                c0, c1, c2 = V[k + 2, j0], V[k + 2, j1], V[k + 2, j2]
+            for j0 in range(skipped, q, BLOCK):
+                j1, j2 = min(j0 + 1, q - 1), min(j0 + 2, q - 1)
+                z0, z1, z2 = Z[j0, at:], Z[j1, at:], Z[j2, at:]
+                one, two = V.dtype.type(j1 > j0), V.dtype.type(j2 > j1)
+                a0, a1, a2 = V[k, j0], V[k, j1] * one, V[k, j2] * two
+                b0, b1, b2 = V[k + 1, j0], V[k + 1, j1] * one, V[k + 1, j2] * two
+                c0, c1, c2 = V[k + 2, j0], V[k + 2, j1] * one, V[k + 2, j2] * two
                 for i in range(size):
                     x, y, z = z0[i], z1[i], z2[i]
                     t0[i] += a0 * x + a1 * y + a2 * z
