@@ -75,6 +75,14 @@ def clean_case(kind: str, X: NDArray, y: NDArray, n: int) -> Case:
     return Case(f"synthetic::{kind}", "clean", *train, np.zeros(n, bool), *test, describe(*train))
 
 
+def damaged_case(kind: str, X: NDArray, y: NDArray, n: int, is_clean: bool, rng: Generator) -> Case:
+    """The same with any fault, unless it `is_clean`."""
+    varied = np.ptp(X[:n], axis=0) > 0
+    case = clean_case(kind, X.compress(varied, 1) if varied.any() else X, y, n)
+    fault, X, y, bad = _damage(case.X, case.y, case.line, is_clean, rng)
+    return case._replace(fault=fault, X=X, y=y, bad=bad)
+
+
 def _attacked(rng: Generator) -> Case:
     """A problem of `fastfilter.datasets`, whose groups can be larger than accidents make."""
     n = whole(rng, 14, MAX_ROWS)

@@ -11,7 +11,7 @@ from numpy.random import Generator, default_rng
 from numpy.typing import NDArray
 from threadpoolctl import threadpool_limits
 
-from calibration import dependent, gross, public, small_tables
+from calibration import dependent, discrete, gross, public, small_tables
 from calibration.cases import Case, any_case, draw, near_attack
 from fastfilter.algorithms.auto import Search, Settings
 from fastfilter.data.memory import MemoryRows
@@ -33,6 +33,7 @@ class Lesson(NamedTuple):
     is_public: bool
     fault: str
     evidence: NDArray
+    barred: NDArray  # from the judge
     error: NDArray  # on held-out rows, over that of least squares before the damage
     shift: NDArray  # from that fit, in its sigma
     lost: NDArray  # the share of the honest rows that are dropped
@@ -88,8 +89,12 @@ def lesson_of(case: Case, number: int) -> Lesson:
         np.maximum(share_kept(blatant), share_kept(off & ~blatant))
         for off in (bad & (miss > 2.5), bad & (miss > max(6, miss[~bad].max(initial=0))))
     )
-    lost = 1 - share_kept(~bad)
-    return Lesson(case.is_public, case.fault, study.evidence, error, shift, lost, *missed)
+    lost, honest = 1 - share_kept(~bad), y[rows][~bad]
+    # Where most of y is one value, the other rows are what the regression is about.
+    if 0 < np.count_nonzero(others := ~bad & (y[rows] != np.median(honest))) < len(honest) / 2:
+        lost = np.maximum(lost, 1 - share_kept(others))
+    seen = study.evidence, study.readings.facts["barred"][0, : len(fits)].copy()
+    return Lesson(case.is_public, case.fault, *seen, error, shift, lost, *missed)
 
 
 _tables = cache(public.tables)
@@ -102,6 +107,8 @@ SERIES: dict[str, tuple[Callable[[Generator], Case], int]] = {
     "near attack": (near_attack, 12_000),
     "huddle": (small_tables.huddle, 48_000),
     "giants": (lambda rng: small_tables.giants(rng, _tables()), 6_000),
+    "far both ways": (small_tables.far_both_ways, 6_000),
+    "block at an end": (small_tables.block_at_an_end, 10_000),
     "returns": (small_tables.window_of_returns, 22_000),
     "stray cells": (small_tables.stray_cells, 5_000),
     "handful": (small_tables.handful, 72_000),
@@ -109,6 +116,10 @@ SERIES: dict[str, tuple[Callable[[Generator], Case], int]] = {
     "clusters": (dependent.clusters, 40_000),
     "fan": (dependent.fan, 6_000),
     "wandering": (dependent.wandering, 5_000),
+    "outcomes": (discrete.outcomes, 24_000),
+    "rare outcomes": (discrete.rare_outcomes, 12_000),
+    "omitted factor": (discrete.omitted_factor, 12_000),
+    "many levels": (discrete.many_levels, 3_000),
 }
 
 

@@ -47,6 +47,37 @@ def huddle(rng: Generator) -> Case:
     return Case("synthetic::huddle", fault, train_X, train_y, bad, X[n:], y[n:], line)
 
 
+def far_both_ways(rng: Generator) -> Case:
+    """A far huddle lies off a weak trend, and a few honest rows as far out lie on it."""
+    n, d = whole(rng, 35, 200), whole(rng, 1, 5)
+    X, centre = _correlated(rng, n + TEST_ROWS, d), rng.normal(size=d)
+    count = max(3, round(rng.uniform(0.06, 0.18) * n))
+    far = count + whole(rng, 1, count // 2 + 1)
+    centre *= log_uniform(rng, 10, 50) * X.std() / np.linalg.norm(centre)
+    X[:far] = centre + log_uniform(rng, 0.3, 1) * X[:far]
+    X[count:far] += np.abs(centre).mean() * rng.normal(0.15, 0.2, (far - count, d))
+    y = X @ rng.normal(0, log_uniform(rng, 0.003, 1), d) + noise(rng, len(X))
+    case, bad = clean_case("far_both_ways", X, y, n), np.arange(n) < count
+    moved = case.y + bad * sign(rng) * log_uniform(rng, 9, 60)
+    return case._replace(fault="huddle", y=moved, bad=bad)
+
+
+def block_at_an_end(rng: Generator) -> Case:
+    """In a short series or an even spread, the last rows, or nearly those, leave a strong trend."""
+    n = whole(rng, 18, 80)
+    x = np.append(
+        np.sort(rng.random(n)) if rng.random() < 0.5 else np.arange(n) / n, rng.random(200)
+    )
+    bad = np.roll(
+        np.arange(n) < rng.uniform(0.08, 0.28) * n, pick(rng, (0, 0, whole(rng, 1, n // 6)))
+    )
+    x[:n] -= bad * bad[0] * rng.uniform(0, 0.15)
+    y = sign(rng) * log_uniform(rng, 5, 60) * x + noise(rng, len(x))
+    case, miss = clean_case("block", x[:, None] * sign(rng), y, n), log_uniform(rng, 7, 200)
+    moved = case.y + bad * sign(rng) * miss * (1 + rng.uniform(0, 0.25) * rng.normal(size=n))
+    return case._replace(fault="block", y=moved, bad=bad) if rng.random() < 0.8 else case
+
+
 def giants(rng: Generator, public: list[Table]) -> Case:
     """A far huddle that reverses the trend of a published table, stragglers and all."""
     while True:

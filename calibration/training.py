@@ -8,9 +8,9 @@ from numpy.typing import NDArray
 from calibration.harvest import Lesson
 from fastfilter.filter.judge import weigh
 from fastfilter.kernels.evidence import STATISTICS
-from fastfilter.kernels.network import Judge
+from fastfilter.kernels.network import Judge, Layer
 
-RAMPS, EPOCHS, BATCH, RATE, DECAY = 96, 12, 128, 4e-3, 0.1
+RAMPS, EPOCHS, BATCH, RATE, DECAY = (96, 32), 16, 256, 4e-3, 0.1
 # A reading that costs this much more than the best counts 1/e as much towards being right.
 SLACK = 0.1
 # The weight of the expected regret beside that log likelihood, and the largest regret that counts.
@@ -62,41 +62,43 @@ def runs_of(sizes: NDArray) -> Runs:
 
 
 def _untrained(evidence: NDArray, rng: np.random.Generator) -> Judge:
+    def layer(inputs: int, ramps: int) -> Layer:
+        mixes = rng.normal(0, 0.8 / inputs**0.5, (inputs, ramps))
+        return Layer(*map(np.float32, (mixes, np.zeros(ramps), rng.normal(0, 0.1, ramps))))
+
     low, high = np.nanquantile(evidence, [0.001, 0.999], axis=0)
-    held, count = np.fmin(np.fmax(evidence, low), high), evidence.shape[1]
-    mixes = rng.normal(0, 0.7 / count**0.5, (count, RAMPS))
-    parts = low, high, held.mean(0), 1 / (held.std(0) + 1e-3), mixes
-    parts += np.zeros(RAMPS), rng.normal(0, 0.1, RAMPS)
-    return Judge(*(part.astype(np.float32) for part in parts), doubt=1.0)
+    held = np.fmin(np.fmax(evidence, low), high)
+    ranges = np.float32([low, high, held.mean(0), 1 / (held.std(0) + 1e-3)])
+    return Judge(ranges, layer(evidence.shape[1], RAMPS[0]), layer(*RAMPS), 1.0)
 
 
 def gradients(
     judge: Judge, evidence: NDArray, regret: NDArray, weight: NDArray, runs: Runs
 ) -> list[NDArray]:
-    """Of the loss, by the judge's mixes, offsets and heights."""
-    standard, ramps, scores = weigh(judge, evidence)
+    """Of the loss, by each part of the judge's first layer, and then of its second."""
+    standard, first, second, scores = weigh(judge, evidence)
     chance = runs.shares(np.exp(scores - runs.each(np.maximum, scores)) + np.float32(1e-30))
     deserved = runs.shares(chance * (np.exp(-regret / SLACK) + 1e-4 * np.exp(-regret)))
     pain = regret.clip(max=WORST)
     slope = chance - deserved + REGRET_WEIGHT * chance * (pain - runs.each(np.add, chance * pain))
-    slope *= weight
-    inner = np.outer(slope, judge.heights) * (ramps > 0)
-    return [standard.T @ inner, inner.sum(0), slope @ ramps]
+    slope *= weight * (np.abs(slope) > 1e-9)  # less would only make slow, denormal products
+    outer = np.outer(slope, judge.second.heights) * (second > 0)
+    inner = (np.outer(slope, judge.first.heights) + outer @ judge.second.mixes.T) * (first > 0)
+    layers = (standard, inner, first), (first, outer, second)
+    return [part for x, own, ramps in layers for part in (x.T @ own, own.sum(0), slope @ ramps)]
 
 
 def train(lessons: list[Lesson], seed: int = 0) -> Judge:
     """Adam, with decoupled weight decay and a rate that falls to 0."""
-    rng, runs = (
-        np.random.default_rng(seed),
-        runs_of(np.array([len(each.error) for each in lessons])),
-    )
-    evidence = np.concatenate([each.evidence for each in lessons])
+    rng, offered = np.random.default_rng(seed), ~np.concatenate([each.barred for each in lessons])
+    runs = runs_of(np.array([np.count_nonzero(~each.barred) for each in lessons]))
+    evidence = np.concatenate([each.evidence[~each.barred] for each in lessons])
     judge = _untrained(evidence[:: len(evidence) // 200_000 + 1], rng)
-    costs = np.concatenate([cost(each) for each in lessons])
+    costs = np.concatenate([cost(each) for each in lessons])[offered]
     regret = (costs - runs.each(np.minimum, costs)).astype(np.float32)
     weight = np.repeat([weight_of(each) for each in lessons], runs.sizes).astype(np.float32)
 
-    learned = judge.mixes, judge.offsets, judge.heights
+    learned = *judge.first, *judge.second
     means, squares = ([np.zeros_like(part) for part in learned] for _ in range(2))
     order = np.concatenate([rng.permutation(len(lessons)) for _ in range(EPOCHS)])
     batches = np.array_split(order, len(order) // BATCH)

@@ -76,6 +76,14 @@ def test_errors_follow_the_units(unit):
     assert_allclose(fit(X + 1e7, y * unit).stderr / unit, fit(X, y).stderr, rtol=1e-5)
 
 
+def test_few_clusters_cannot_test_many_collinear_columns():
+    rng = np.random.default_rng(0)
+    X = rng.normal(size=(600, 1)) + 0.01 * rng.normal(size=(600, 6))
+    result = fit(X, rng.normal(size=600), eps=0, cluster=np.arange(600) % 4)
+    with pytest.raises(ValueError, match="only 3 of these 6"):
+        result.wald_test(list(range(6)))
+
+
 def test_wald_test():
     X, y = line()
     result = fit(X, y - X[:, 2] - X[:, 3])

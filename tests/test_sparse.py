@@ -50,6 +50,18 @@ def test_a_pass_over_stored_cells_equals_one_over_all(kind):
         assert_allclose(ours, expected, rtol=1e-7, atol=1e-7)
 
 
+@pytest.mark.parametrize("shared", [{}, {"cluster": np.arange(4000) % 50}, {"lags": 2}])
+@pytest.mark.parametrize("twin", [None, 0.0, 1e-5], ids=["plain", "aliased", "ill-conditioned"])
+def test_standard_errors_from_stored_cells_equal_those_from_all(twin, shared):
+    X, y = thin_table(rng := np.random.default_rng(0), 4000)
+    if twin is not None:
+        X[:, -1] = X[:, -2] * (1 + twin * rng.normal(size=len(y)))
+    ours, expected = (fit(held, y, **shared).tidy() for held in (sparse.csr_array(X), X))
+    assert np.isnan(expected["std_error"]).sum() == 2 * (twin == 0)
+    for column in "std_error", "conf_low":
+        assert_allclose(ours[column], expected[column], 1e-4)
+
+
 def test_repeated_entries_add_up_and_the_input_stays_as_it_was():
     X, y = thin_table(np.random.default_rng(0), 4000)
     whole = sparse.csr_array(X)

@@ -62,7 +62,7 @@ def _null_space(scatter: NDArray, floor: float) -> NDArray:
     null = np.eye(len(L), len(L) - rank, -rank)
     if 0 < rank < len(L):
         null[:rank] = lapack.dtrtrs(L[:rank, :rank], -L[rank:, :rank].T, lower=True, trans=1)[0]
-    return np.linalg.qr(null[order.argsort()])[0]
+    return lapack.dorgqr(*lapack.dgeqrf(null[order.argsort()])[:2])[0] if null.size else null
 
 
 def solve_aliased(model: Model, g: int, source: Rows) -> tuple[int, ...]:

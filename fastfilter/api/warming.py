@@ -23,7 +23,7 @@ def precompile() -> None:
             result.summary()
             result.outliers()
     fit(X, y > 2)
-    fit(sparse.eye_array(20).tocsr()[levels], y)
+    fit(sparse.eye_array(20).tocsr()[levels], y).conf_int()
     for method, covariance in ("residual", None), ("yx", np.eye(3)):
         fit(X, y, method=method, covariance=covariance)
     robust_mean(X)

@@ -112,7 +112,9 @@ def _sweep(read: Reader, job: tuple[Any, ...], part: Any, last: _Visit | None) -
 
 
 @one_thread()
-def _fold(read: Reader, job: tuple[Any, Combine], part: Any, last: _Visit, start: int) -> _Visit:
+def _fold(
+    read: Reader, job: tuple[Any, Combine, bool], part: Any, last: _Visit, start: int
+) -> _Visit:
     with reporting(False):
         return _Visit(np.empty(0), None, _resume(read, part, last)[0].fold(*job, start))
 
@@ -183,8 +185,8 @@ class ChunkedRows(Rows):
         self.visits = persist(list(map(visit, self.parts, self.visits, strict=True)))
         return _total(self.visits, combine)
 
-    def fold(self, function: Callable[[Piece], Any], combine: Combine) -> Any:
-        visit = task(_fold, self.read, (function, combine))
+    def fold(self, function: Callable[[Piece], Any], combine: Combine, raw: bool = False) -> Any:
+        visit = task(_fold, self.read, (function, combine, raw))
         return _total(
             list(map(visit, self.parts, self.visits, self.starts.tolist(), strict=True)), combine
         )

@@ -107,31 +107,34 @@ class MemoryRows(Rows):
         weight = self.weight[rows] if self.weight.strides[0] else _ONES[: y.size]
         return Block(X, y, weight[None], self.used[None, rows])
 
-    def _pass(self, function: Callable[[slice], Any], combine: Combine, width: int = 0) -> Any:
-        n, d = self.shape
-        blocks = [slice(0, None)] if self.is_batch else row_blocks(n, width or d)
-        return reduce(combine, counted(parallel_map(function, blocks), len(blocks)))
-
-    def sweep(self, function: Callable[[Block], Any], combine: Combine, raw: bool = False) -> Any:
+    def _pass(self, function: Callable[[Block, slice], Any], combine: Combine, raw: bool) -> Any:
         def visit(rows: slice) -> Any:
             if not raw:
-                return function(self.block(rows))
+                return function(self.block(rows), rows)
             if self.is_batch:
-                return function(Block(in_place(self.X), self.y, self.weight, self.used))
+                return function(Block(in_place(self.X), self.y, self.weight, self.used), rows)
             X, _alive = for_kernel(self.X, rows)
-            return function(self._beside(X, rows))
+            return function(self._beside(X, rows), rows)
 
-        return self._pass(visit, combine, raw and is_thin(self.X) and self.X.nnz // len(self.y) + 1)
+        n, d = self.shape
+        width = self.X.nnz // n + 1 if raw and is_thin(self.X) else d
+        blocks = [slice(0, None)] if self.is_batch else row_blocks(n, width)
+        return reduce(combine, counted(parallel_map(visit, blocks), len(blocks)))
 
-    def fold(self, function: Callable[[Piece], Any], combine: Combine, start: int = 0) -> Any:
-        def visit(rows: slice) -> Any:
-            block, clusters = self.block(rows), self.clusters
+    def sweep(self, function: Callable[[Block], Any], combine: Combine, raw: bool = False) -> Any:
+        return self._pass(lambda block, _: function(block), combine, raw)
+
+    def fold(
+        self, function: Callable[[Piece], Any], combine: Combine, raw: bool = False, start: int = 0
+    ) -> Any:
+        def visit(block: Block, rows: slice) -> Any:
+            clusters = self.clusters
             if clusters is not None:
                 clusters = clusters[..., rows].reshape(-1, *block.y.shape)
             with np.errstate(all="ignore"):
                 return function(Piece(*block, start + rows.start, clusters, self.offset_at(rows)))
 
-        return self._pass(visit, combine)
+        return self._pass(visit, combine, raw)
 
     def derive(self, change: Callable[..., Any], *others: Self, columns: int = 0) -> Self:
         return self.changed(change, [other.used for other in others])

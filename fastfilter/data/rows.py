@@ -18,7 +18,7 @@ type Combine = Callable[[Any, Any], Any]
 class Piece(NamedTuple):
     """A `Block` that knows its place."""
 
-    X: NDArray
+    X: Any
     y: NDArray
     weight: NDArray
     used: NDArray
@@ -93,11 +93,11 @@ class Rows(ABC):
     def sweep(self, function: Callable[[Block], Any], combine: Combine, raw: bool = False) -> Any:
         """Call `function` on every block, keep its edits to `used`, and combine its results.
 
-        A `raw` block has X as `kernels.sweep` takes it, and not as an array.
+        A `raw` block has X as kernels take it, and not as an array.
         """
 
     @abstractmethod
-    def fold(self, function: Callable[[Piece], Any], combine: Combine) -> Any:
+    def fold(self, function: Callable[[Piece], Any], combine: Combine, raw: bool = False) -> Any:
         """The same for a function that edits nothing. Flagged rows may overflow, unreported."""
 
     @abstractmethod

@@ -125,7 +125,7 @@ def read_margins(source: MemoryRows, usable: NDArray, units: NDArray, eps: float
 
 
 def _typical_size(sizes: NDArray) -> float:
-    """Of sorted sizes. A code may outnumber the 1s of a dummy, but it is only one distinct value."""
+    """Of sorted sizes. A code may outnumber the 1s of a dummy, but it is one distinct value."""
     if not len(sizes):
         return 0.0
     ends = np.flatnonzero(sizes[1:] != sizes[:-1])  # of each value but the last

@@ -47,6 +47,11 @@ def tile(d: int) -> NDArray:
     return np.empty((1, d + 2, TILE_ROWS + PADDING))
 
 
+def symmetric(lower: NDArray) -> NDArray:
+    """The whole of matrices that are 0 above their diagonals."""
+    return np.where(lower, lower, lower.mT)
+
+
 def gram_of(
     X: NDArray, y: NDArray, units: NDArray, weight: NDArray, form: NDArray = NO_FORM
 ) -> NDArray:
@@ -57,16 +62,13 @@ def gram_of(
     return gram
 
 
-def _sparse_tile(X: Compressed, fits: Fits, fences: Fences) -> SparseTile:
-    (units,), (whitener,) = fits.units, fits.whitener
-    centred = np.append(np.flatnonzero(units["centre"][:-1]), len(whitener))
+def sparse_tile(X: Compressed, units: NDArray, transposed: NDArray = NO_FORM) -> SparseTile:
+    """`transposed` is the whitener's transpose, if any leverage is to be measured by it."""
+    centred = np.append(np.flatnonzero(units["centre"][:-1]), len(units) - 1)
     stored = np.diff(X.starts[::TILE_ROWS], append=X.starts[-1]).max()
     room, starts = stored + TILE_ROWS * (1 + len(centred)), np.empty(TILE_ROWS + 1, np.uint32)
     cells = np.empty(room, np.uint32), np.empty(room)
-    facts = fits.facts[0]
-    judges = fences.facts.size or facts.cutoff or facts.limit < np.inf  # or no leverage is measured
-    transposed = whitener.T.copy() if judges else whitener
-    return SparseTile(starts, *cells, centred, transposed, np.empty(len(whitener)))
+    return SparseTile(starts, *cells, centred, transposed, np.empty(len(transposed)))
 
 
 def new_fits(problems: int, q: int) -> Fits:
@@ -89,7 +91,9 @@ def _sweep_part(
     dissent = np.empty((problems, 2, d + 1))
     own = Fits(fits.units, gram, fits.whitener, fits.beta, gradient, dissent, facts)
     if isinstance(block.X, Compressed):
-        tiles: Any = (_sparse_tile(block.X, fits, fences),), 0
+        judges = fences.facts.size or facts[0].cutoff or facts[0].limit < np.inf
+        transposed = fits.whitener[0].T.copy() if judges else NO_FORM
+        tiles: Any = (sparse_tile(block.X, fits.units[0], transposed),), 0
     else:
         tiles = held or (tile(d), 0)
     sweep(block, np.ones(problems, bool), own, fences, (*tiles, scratch(d)), _SUMS_ONLY)

@@ -20,7 +20,7 @@ from . import laws
 from .eigen import top_eigenpair
 from .loop import Kept, Suspicion
 from .margins import Margin, read_margins
-from .model import NO_FORM, PILOT_ROWS, Model, NotFiniteError, gram_of, scratch, tile
+from .model import NO_FORM, PILOT_ROWS, Model, NotFiniteError, gram_of, scratch, symmetric, tile
 from .rounds import Round
 from .whitening import NEGLIGIBLE_VARIANCE, whitener_of
 
@@ -42,10 +42,6 @@ def check_width(d: int, limit: int) -> None:
             f"X has {d:,} columns, and one {d:,} x {d:,} covariance takes {8e-9 * d * d:,.2f} GB; "
             f"the limit for this filter is {limit:,} columns"
         )
-
-
-def _symmetric(lower: NDArray) -> NDArray:
-    return np.tril(lower) + np.tril(lower, -1).T
 
 
 def _across(vectors: NDArray) -> NDArray:
@@ -115,7 +111,7 @@ class Streamed(Kept):
         self.progress.room[0] = self.budget - (len(self._weight) - len(self))
         if not len(self):  # every row has a cell that would overflow
             raise NotFiniteError
-        moments = _symmetric(self.model.gram[0]) / len(self)
+        moments = symmetric(self.model.gram[0]) / len(self)
         self.mean, self._squares = moments[0, 1:], moments.diagonal()[1:] + LEFTOVER
         self.scatter = moments[1:, 1:] - np.outer(self.mean, self.mean)
         self._residuals: NDArray | None = None
@@ -273,7 +269,7 @@ class Streamed(Kept):
 
         source, lift = copy.copy(self.source), self._lift()[:-1]
         source.used = weight
-        return lift.T @ _symmetric(source.sweep(part, add)) @ lift / len(self)
+        return lift.T @ symmetric(source.sweep(part, add)) @ lift / len(self)
 
     def top_direction(self, covariance: NDArray) -> tuple[float, NDArray]:
         """The top eigenvalue and eigenvector of a symmetric matrix."""

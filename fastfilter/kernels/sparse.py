@@ -5,12 +5,12 @@ still decided in `kernels.sweep`.
 """
 
 import math
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
-from . import columns, fences, moments, products, sweep
+from . import columns, fences, moments, products, scores, sweep
 from .jit import variant
 from .state import Fits, Scratch
 
@@ -122,6 +122,24 @@ def measure_suspects(
             leverage += image[k] * image[k]
         buffer[-2, held], buffer[-1, held], held = leverage, i, held + 1
     return held
+
+
+@variant(scores.place_rows, SparseTile)
+def place_rows(frame: Any, g: int, tile: SparseTile, U: NDArray, leverage: NDArray) -> None:
+    """The rows cannot be whitened."""
+    for j in range(len(U)):
+        products.apply_form(frame.readers[g, j], tile, np.intp(0), 1.0, U[j, : len(leverage)])
+    for i in range(len(leverage)):
+        leverage[i] = 0.0
+        for at in range(tile.starts[i], tile.starts[i + 1] - 1):
+            j = tile.columns[at]
+            leverage[i] += frame.sizes[g, j] * tile.cells[at] * U[j, i]
+
+
+@variant(scores.add_row, SparseTile)
+def add_row(tile: SparseTile, i: int, factor: float, out: NDArray) -> None:
+    for at in range(tile.starts[i], tile.starts[i + 1] - 1):
+        out[tile.columns[at]] += factor * tile.cells[at]
 
 
 @variant(sweep.count_dissent, SparseTile)

@@ -4,6 +4,7 @@ Each is given a broken line. What that explains of the residuals, beyond what th
 do, must be both large and more than chance.
 """
 
+from itertools import chain
 from typing import NamedTuple
 
 import numpy as np
@@ -12,6 +13,7 @@ lazy from scipy.special import fdtrc
 
 from ..data.rows import Piece
 from ..kernels.scores import FULL_LEVERAGE
+from ..runtime.threads import parallel_map
 
 # Where the line may break, as quantiles. Unlike powers, the pieces give far rows no extra pull.
 KNOTS = np.array([0.2, 0.5, 0.8])
@@ -102,8 +104,10 @@ def find_bend(kept: Piece, fitted: NDArray, scale: float) -> Bend | None:
     if not squares > NEGLIGIBLE * (whole @ whole):
         return None
     leverage = np.einsum("jn,jn->n", straight, straight)
-    bends = []
-    for start in range(0, d + 1, BATCH):
+
+    @np.errstate(all="ignore")
+    def bends_from(start: int) -> list[Bend]:
+        bends = []
         curves = _curves(values[start : start + BATCH], root_weight, straight)
         sizes = curves @ residual
         shares = (sizes**2).sum(1) / squares
@@ -113,4 +117,7 @@ def find_bend(kept: Piece, fitted: NDArray, scale: float) -> Bend | None:
             material = bend @ bend > MATERIAL * squares
             if material and _chance(curves[k], bend, noise, leverage) < FALSE_ALARMS / (d + 1):
                 bends.append(Bend(start + k if start + k < d else None, float(shares[k])))
+        return bends
+
+    bends = chain(*parallel_map(bends_from, range(0, d + 1, BATCH)))
     return max(bends, key=lambda b: b.share * (NEARLY if b.column is None else 1), default=None)

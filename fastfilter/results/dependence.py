@@ -36,9 +36,11 @@ def _number(keys: NDArray) -> tuple[NDArray, NDArray]:
     return np.unique(keys, return_inverse=True)
 
 
-def make_room(piece: Piece, lags: int | None, counts: bool) -> tuple[NDArray, NDArray, list[Part]]:
+def make_room(
+    piece: Piece, p: int, lags: int | None, counts: bool
+) -> tuple[NDArray, NDArray, list[Part]]:
     """Each row's slot in each way, the lines of all slots, and those lines by way."""
-    (problems, m), p, owners = piece.y.shape, piece.X.shape[2] + 1, np.arange(len(piece.y))
+    (problems, m), owners = piece.y.shape, np.arange(len(piece.y))
     if lags is not None:
         slots, room = np.arange(problems * m).reshape(1, problems, m), np.zeros((problems * m, p))
         copies = (piece.weight if counts else piece.weight > 0).astype(np.intp)
@@ -137,11 +139,12 @@ def _cluster_freedom(lines: NDArray, count: NDArray) -> NDArray:
     return np.minimum(1 / (crowding + bias / BIAS_PER_FREEDOM).clip(min=1e-300), count[:, None] - 1)
 
 
-def _clustered(parts: list[Part], p: int, totals: Any) -> tuple[NDArray, NDArray]:
-    meat, freedom = np.zeros((len(totals), p, p)), np.full((len(totals), p), np.inf)
+def _clustered(parts: list[Part], lift: NDArray, totals: Any) -> tuple[NDArray, NDArray]:
+    meat, freedom, p = np.zeros(lift.shape), np.full(lift.shape[:2], np.inf), lift.shape[1]
     for way in sorted({part.way for part in parts}):
         lines = _by_problem(_merged([part for part in parts if part.way == way]), len(totals))
-        scores, count = lines[..., :p], np.count_nonzero(lines[..., -1], axis=1)
+        # Whitened first, so that the rank of a few clusters is not lost in rounding.
+        scores, count = lines[..., :p] @ lift.mT, np.count_nonzero(lines[..., -1], axis=1)
         factor = np.where(count > 1, count / (count - 1), np.nan) * (-1 if way == 2 else 1)
         meat += scores.mT @ scores * factor[:, None, None]
         if way < 2:
@@ -175,8 +178,10 @@ def _newey_west(
 
 
 def meat_and_freedom(
-    parts: list[Part], readers: NDArray, totals: Any, lags: int | None
+    parts: list[Part], lift: NDArray, readers: NDArray, totals: Any, lags: int | None
 ) -> tuple[NDArray, NDArray]:
+    """`lift` whitens the scores, and `readers` take them to each coefficient's own."""
     if lags is None:
-        return _clustered(parts, readers.shape[1], totals)
-    return _newey_west(parts, readers, totals, lags)
+        return _clustered(parts, lift, totals)
+    meat, freedom = _newey_west(parts, readers, totals, lags)
+    return lift @ meat @ lift.mT, freedom

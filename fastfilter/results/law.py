@@ -80,17 +80,21 @@ def errors_of(law: Law, combinations: NDArray) -> NDArray:
     return np.where(free, np.nan, law.unit[:, None] * size * _length(rows @ law.root))
 
 
-def standard_errors(law: Law) -> NDArray:
-    """Of the intercept, then of each slope."""
+def slope_errors(law: Law) -> NDArray:
     slopes = _length(law.root[:, 1:]) * (law.unit[:, None] / law.spread)
     slopes[_length(law.null[:, 1:]) > UNDETERMINED] = np.nan
-    return np.hstack([errors_of(law, np.eye(1, law.root.shape[1])), slopes])
+    return slopes
+
+
+def standard_errors(law: Law) -> NDArray:
+    """Of the intercept, then of each slope."""
+    return np.hstack([errors_of(law, np.eye(1, law.root.shape[1])), slope_errors(law)])
 
 
 def covariance(law: Law) -> NDArray:
     """Of the slopes."""
     root = law.root[:, 1:] * (law.unit[:, None] / law.spread)[..., None]
-    root[np.isnan(standard_errors(law)[:, 1:])] = np.nan
+    root[np.isnan(slope_errors(law))] = np.nan
     return root @ root.mT
 
 

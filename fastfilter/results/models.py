@@ -56,7 +56,7 @@ class Models(Frozen, ABC):
     @property
     def stderr(self) -> NDArray:
         """Like `coef`. NaN for a coefficient that the kept rows do not determine."""
-        return self._own(inference.standard_errors(self._law)[:, 1:])
+        return self._own(inference.slope_errors(self._law))
 
     @property
     def intercept_stderr(self) -> Any:

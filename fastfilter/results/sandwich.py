@@ -5,18 +5,19 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
+from scipy.linalg import lapack
 
 from ..algorithms.fit import Absorbed, Basis, Fit, Reduced
 from ..algorithms.least_squares import ALIASED, triangle
 from ..data.layouts import in_place
 from ..data.memory import MemoryRows
 from ..data.options import Options
-from ..data.rows import PADDING, Piece, add
-from ..filter.model import scratch
-from ..kernels.columns import TILE_ROWS
+from ..data.rows import Piece, add
+from ..filter.model import scratch, sparse_tile, symmetric, tile
 from ..kernels.moments import ROUNDING
 from ..kernels.scores import TOTALS, Frame, Sums, sum_scores
-from ..kernels.state import Block
+from ..kernels.sparse import Compressed
+from ..kernels.state import Block, repeated
 from . import dependence
 from .law import Law, count_parts
 
@@ -27,41 +28,74 @@ MAX_FLATTENING = 0.5
 NEEDS_QR = 1e5
 
 
-def _by_qr(fit: Fit, basis: Basis, g: int, fit_intercept: bool) -> tuple[NDArray, NDArray]:
-    """The whitener of one problem's penalised Gram matrix, and that matrix's null space."""
-    units = basis.units[g]
-    R = triangle(fit.rows.problems(slice(g, g + 1)), units)[:, :-1]
-    R = np.vstack([R, np.diag(np.sqrt(units["penalty"][:-1]))])
+def _spectrum(R: NDArray, fit_intercept: bool) -> tuple[NDArray, NDArray]:
+    """The singular values of R with columns of one size, and their directions."""
     R[:, 0] *= fit_intercept
     size = np.hypot.reduce(R, axis=0)
     size[size == 0] = 1.0
     _, singular, right = np.linalg.svd(R / size, full_matrices=False)
-    rank = len(size) - (not fit_intercept) - len(fit.aliased.get(g, ()))
-    rank, right = min(int((singular > ALIASED).sum()), rank), right / size
-    return right[:rank] / singular[:rank, None], np.linalg.qr(right[rank:].T)[0]
+    return singular, right / size
 
 
-def _whiteners(fit: Fit, basis: Basis, fit_intercept: bool) -> tuple[NDArray, NDArray]:
-    hard = np.flatnonzero(basis.inflation > NEEDS_QR).tolist()
-    solved = [_by_qr(fit, basis, g, fit_intercept) for g in hard]
-    nullity = max((null.shape[1] for _, null in solved), default=0)
+def _near_singular(
+    fit: Fit, basis: Basis, g: int, fit_intercept: bool
+) -> tuple[NDArray, NDArray, bool]:
+    """One problem's whitener, the null space of its Gram matrix, and whether only QR finds them."""
+    units, W = basis.units[g], basis.whitener[g]
+    rank, by_qr = len(W) - (not fit_intercept) - len(fit.aliased.get(g, ())), True
+    if g in fit.aliased:  # which may be all that is wrong
+        singular, right = _spectrum(lapack.dtrtri(W.T)[0], fit_intercept)
+        by_qr = not (rank and singular[rank] < 1 / NEEDS_QR < singular[rank - 1] ** 2)
+    if by_qr:
+        R = triangle(fit.rows.problems(slice(g, g + 1)), units)[:, :-1]
+        penalty = np.diag(np.sqrt(units["penalty"][:-1]))
+        singular, right = _spectrum(np.vstack([R, penalty]), fit_intercept)
+        rank = min(int((singular > ALIASED).sum()), rank)
+    return right[:rank] / singular[:rank, None], np.linalg.qr(right[rank:].T)[0], by_qr
+
+
+def _whiteners(fit: Fit, basis: Basis, fit_intercept: bool) -> tuple[NDArray, NDArray, NDArray]:
+    """`_near_singular`'s answers for every problem."""
+    hard = (basis.inflation > NEEDS_QR).nonzero()[0].tolist()
+    solved = [_near_singular(fit, basis, g, fit_intercept) for g in hard]
+    nullity = max((null.shape[1] for _, null, _ in solved), default=0)
     W, nulls = basis.whitener.copy(), np.zeros((*basis.whitener.shape[:2], max(nullity, 1)))
-    nulls[:, 0, 0] = not fit_intercept
-    for g, (own, null) in zip(hard, solved, strict=True):
+    nulls[:, 0, 0], by_qr = not fit_intercept, np.zeros(len(W), bool)
+    for g, (own, null, by_qr[g]) in zip(hard, solved, strict=True):
         W[g, : len(own)], W[g, len(own) :], nulls[g, :, : null.shape[1]] = own, 0.0, null
-    return W, nulls
+    return W, nulls, by_qr
+
+
+def _readers(W: NDArray, lift: NDArray, units: NDArray) -> tuple[NDArray, NDArray]:
+    """Those of a `Frame` whose z this `lift` whitens, and their sizes."""
+    readers = np.zeros((*units.shape, units.shape[1]))
+    readers[:, :-1, :-1] = inverse = W.mT @ lift
+    offsets = (units["centre"] * units["inverse_spread"])[:, 1:-1]
+    readers[:, -1, :-1] = inverse[:, 0] - np.vecmat(offsets, inverse[:, 1:])
+    sizes = np.abs(readers).max(2, initial=1e-300)
+    return readers / sizes[..., None], sizes
 
 
 def _sum_piece(frame: Frame, lags: int | None, piece: Piece) -> tuple[tuple, list]:
-    (problems, _, d), p = piece.X.shape, piece.X.shape[2] + 1
-    squares, gradient, powers = (
-        np.zeros(shape) for shape in [(2, problems, p, p), (problems, p), (problems, 3, p)]
-    )
+    (problems, p, _), X = frame.whitener.shape, piece.X
+    squares, gradient = np.zeros((2, problems, p, p)), np.zeros((problems, p))
+    powers = np.zeros((problems, 3, p))
     sums = Sums(squares[0], squares[1], gradient, powers, np.zeros(problems, TOTALS))
-    slots, room, parts = dependence.make_room(piece, lags, frame.counts)
-    tiles = np.empty((3, p + 1, TILE_ROWS + PADDING))
-    sum_scores(Block(in_place(piece.X), *piece[1:4]), frame, sums, (slots, room), tiles, scratch(d))
+    slots, room, parts = dependence.make_room(piece, p, lags, frame.counts)
+    Z = sparse_tile(X, frame.units[0]) if isinstance(X, Compressed) else tile(p - 1)[0]
+    block = Block(in_place(X) if isinstance(X, np.ndarray) else X, *piece[1:4])
+    sum_scores(block, frame, sums, (slots, room), (Z, tile(p - 1)[0]), scratch(p - 1))
     return (squares, gradient, powers, sums.totals.view(np.float64)), parts
+
+
+def _flattened_root(meat: NDArray, flat: NDArray) -> NDArray:
+    """A root of the sandwich, from both whitened matrices."""
+    values, vectors = np.linalg.eigh(meat if np.isfinite(meat).all() else np.nan_to_num(meat))
+    root = vectors * np.sqrt(np.maximum(values, 0.0))[:, None]
+    if not flat.any():
+        return root
+    lost, axes = np.linalg.eigh(flat)
+    return (axes / (1 - np.clip(lost, 0, MAX_FLATTENING))[:, None]) @ (axes.mT @ root)
 
 
 def _combine(left: tuple[tuple, list], right: tuple[tuple, list]) -> tuple[tuple, list]:
@@ -157,18 +191,19 @@ def find_law(fit: Fit, options: Options, absorbed: int = 0) -> tuple[Law, float]
     if isinstance(basis, Reduced):
         law, step = find_law(basis.fit, options)
         return _restored(law, basis), step
-    units, (W, null) = basis.units, _whiteners(fit, basis, fit_intercept)
+    units, (W, null, by_qr) = basis.units, _whiteners(fit, basis, fit_intercept)
     centre, inverse = units["centre"][:, 1:-1], units["inverse_spread"][:, 1:-1]
-    unit, noisy = np.where(fit.scale > 0, fit.scale, 1.0), fit.scale > 0
-    to_scales, readers = 1 / (unit * units["inverse_spread"][:, -1]), W.mT.copy()
-    readers[:, 0] -= np.vecmat(centre * inverse, readers[:, 1:])
-    readers /= np.abs(readers).max(2, keepdims=True, initial=1e-300)
-    outcomes, beta = fit.facts.copy(), basis.beta * to_scales[:, None]
+    unit = np.where(noisy := fit.scale > 0, fit.scale, 1.0)
+    to_scales, any_by_qr = 1 / (unit * units["inverse_spread"][:, -1]), np.count_nonzero(by_qr)
+    lift = np.where(by_qr[:, None, None], np.eye(W.shape[1]), W) if any_by_qr else W
+    readers, sizes = _readers(W, lift, units)
+    outcomes, beta = repeated(fit.facts), basis.beta * to_scales[:, None]
     if options.eps == 0:
         outcomes["cutoff"] = np.inf
-    frame = Frame(units, beta, W, readers, outcomes, not fit.rows.relative, not absorbed)
-    sums, parts = fit.rows.fold(partial(_sum_piece, frame, options.lags), _combine)
-    (meat, flat), gradient, powers, totals = sums
+    rules = outcomes, not fit.rows.relative, not absorbed
+    job = partial(_sum_piece, Frame(units, beta, W, by_qr, readers, sizes, *rules), options.lags)
+    (squares, gradient, powers, totals), parts = fit.rows.fold(job, _combine, raw=not any_by_qr)
+    meat, flat = lift @ symmetric(squares) @ lift.mT
     totals = totals.view(TOTALS)
     spare = totals["spare"]
     if absorbed:  # their leverages are not known, so all rows share one correction
@@ -179,16 +214,15 @@ def find_law(fit: Fit, options: Options, absorbed: int = 0) -> tuple[Law, float]
         1 / count_parts(*powers.swapaxes(0, 1)) + (1 / spare - 1 / totals["rows"])[:, None]
     )
     if parts:
-        meat, freedom = dependence.meat_and_freedom(parts, readers, totals, options.lags)
-    values, vectors = np.linalg.eigh(meat if np.isfinite(meat).all() else np.nan_to_num(meat))
-    root = vectors * np.sqrt(values.clip(0) * noisy[:, None])[:, None]
-    if flat.any():
-        lost, axes = np.linalg.eigh(flat)
-        root = (axes / (1 - lost.clip(0, MAX_FLATTENING))[:, None]) @ (axes.mT @ root)
-    root, spare = W.mT @ root, spare.clip(min=1.0)
+        readers[:, 0] = readers[:, -1]
+        meat, freedom = dependence.meat_and_freedom(
+            parts, lift, readers[:, :-1, :-1], totals, options.lags
+        )
+    root = W.mT @ _flattened_root(meat, flat)
+    root, spare = root * noisy[:, None, None], np.maximum(spare, 1.0)
     root[(totals["spare"] < 0.5) | np.isnan(meat[:, 0, 0])] = np.nan
 
-    gradient -= np.matvec(W[..., 1:], (units["penalty"] * beta)[:, 1:-1])
+    gradient = np.matvec(lift, gradient) - np.matvec(W[..., 1:], (units["penalty"] * beta)[:, 1:-1])
     terms = np.vecdot(np.abs(beta), 1 + np.abs(units["centre"] * units["inverse_spread"]))
     steps = np.sqrt(np.vecdot(gradient, gradient)) - ROUNDING * terms * np.sqrt(totals["weight"])
     step = np.inf if totals["lost"].any() else float(steps.max(where=noisy, initial=0.0))

@@ -1,6 +1,6 @@
 """What honest rows look like under a fit, and how far out any row is."""
 
-from functools import partial
+from functools import partial, reduce
 from typing import NamedTuple, Self
 
 import numpy as np
@@ -8,11 +8,13 @@ from numpy.typing import NDArray
 lazy from scipy import special
 
 from ..algorithms.fit import Fit
+from ..data.memory import row_blocks
 from ..data.rows import Piece, add
 from ..data.schema import Schema
-from ..filter.model import gram_of
+from ..filter.model import gram_of, symmetric
 from ..kernels.ranges import find_ranges, standardise_rows
 from ..kernels.state import UNIT
+from ..runtime.threads import parallel_map
 
 # Honest Gaussian rows pass the limit on distance this often: about as often as the cutoff.
 FAR_SHARE = 5e-4
@@ -140,8 +142,7 @@ def find_yardstick(
     sd = np.sqrt(np.where(variance > 0, variance, 1.0))
     centre, spread, precision = first + mean * span, sd * span, 1.0 - discrete
     if not diagonal:
-        squares = squares + squares.mT * (1 - np.eye(d))
-        covariance = squares / count[:, None, None] - mean[:, None] * mean[..., None]
+        covariance = symmetric(squares) / count[:, None, None] - mean[:, None] * mean[..., None]
         precision = _precision(covariance / sd[:, None] / sd[..., None], discrete, count)
     levels = (ranges - centre[:, None]) / spread[:, None]
     levels = np.where((two_valued & (high > low))[:, None], levels, np.nan)
@@ -159,6 +160,12 @@ def find_yardstick(
         facts["typical"].copy(),
         np.ones(len(unit)) * np.ravel(fit.rows.unit),
     )
-    reach = found.measure(sample.X, sample.y).distance.max(1, where=kept, initial=0.0)
+
+    @np.errstate(all="ignore")
+    def reach_in(rows: slice) -> NDArray:
+        distance = found.measure(sample.X[:, rows], sample.y[:, rows]).distance
+        return distance.max(1, where=kept[:, rows], initial=0.0)
+
+    reach = reduce(np.maximum, parallel_map(reach_in, row_blocks(kept.shape[1], d)), limit)
     headcount = Headcount(*(int(each.sum()) for each in (count, *others)))
-    return found._replace(reach=np.maximum(reach, limit)), headcount
+    return found._replace(reach=reach), headcount
