@@ -3,10 +3,11 @@
 import numpy as np
 from numpy.random import Generator
 
-from calibration.cases import TEST_ROWS, Case, damaged_case
+from calibration.cases import TEST_ROWS, Case, clean_case, damaged_case
 from calibration.chance import log_uniform, pick, sign, whole
 from calibration.ingredients import dummies, gaussian, in_units, mixed, noise, respond, signal
 from calibration.synthetic import KINDS
+from fastfilter.kernels.outcomes import STRAYS
 
 _OUTCOMES = "binary", "counts", "ratings", "one_usual_answer", "mostly_zero", "censored"
 
@@ -27,12 +28,25 @@ def rare_outcomes(rng: Generator) -> Case:
     """A few rows in a hundred are off the usual value: by steps of a scale, or by any amount."""
     n = whole(rng, 200, 5000)
     X = mixed(rng, n + TEST_ROWS, pick(rng, (1, 8)))
-    odds = log_uniform(rng, 0.01, 0.2) * (1 + rng.uniform(0, 0.6) * signal(rng, X))
+    odds = log_uniform(rng, max(0.01, 10 / n), 0.2) * (1 + rng.uniform(0, 0.6) * signal(rng, X))
     steps = rng.integers(1, pick(rng, (2, 3, 4, 5, 7)), len(X))
     sizes = pick(rng, (steps, rng.gamma(log_uniform(rng, 0.7, 6), whole(rng, 1, 200), len(X))))
     usual = pick(rng, (0, sign(rng) * sizes.max() + sign(rng), 8 * sizes.mean()))
     y = usual - (np.sign(usual) or -1) * (rng.random(len(X)) < odds) * sizes
     return damaged_case("rare_outcomes", X, 1.0 * y, n, rng.random() < 0.75, rng)
+
+
+def strays_off_a_constant(rng: Generator) -> Case:
+    """Too few to be outcomes, and each far off in its own way."""
+    n, level = (
+        whole(rng, 20, 600),
+        pick(rng, (1, 5, whole(rng, 2, 100), log_uniform(rng, 0.1, 1e3))),
+    )
+    X = mixed(rng, 2 * n, 4) if rng.random() < 0.5 else (np.arange(2.0 * n) % n)[:, None]
+    case = clean_case("constant", X, np.full(2 * n, float(level)), n)
+    bad = rng.permutation(n) < rng.integers(1, STRAYS + 1)
+    steps = sign(rng) * level * log_uniform(rng, 2, 200) * rng.uniform(1, 4, n)
+    return case._replace(fault="strays", y=case.y + bad * steps, bad=bad)
 
 
 def omitted_factor(rng: Generator) -> Case:

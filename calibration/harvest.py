@@ -118,6 +118,7 @@ SERIES: dict[str, tuple[Callable[[Generator], Case], int]] = {
     "wandering": (dependent.wandering, 5_000),
     "outcomes": (discrete.outcomes, 24_000),
     "rare outcomes": (discrete.rare_outcomes, 12_000),
+    "strays": (discrete.strays_off_a_constant, 3_000),
     "omitted factor": (discrete.omitted_factor, 12_000),
     "many levels": (discrete.many_levels, 3_000),
 }

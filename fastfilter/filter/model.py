@@ -194,11 +194,11 @@ class Model:
     def refit_shared(self, columns: NDArray, weight: NDArray, used: NDArray) -> None:
         """`refit` afresh for one problem, with its rows shared among the threads."""
 
-        def visit(rows: slice) -> Sums:
+        def visit(rows: slice) -> tuple:
             block = Block(NO_X, _EVERY_ROW, weight[:, rows], used[:, rows])
             return _sweep_part(self.fits, NO_FENCES, True, block, (columns, rows.start))
 
-        sums: Any = reduce(add, parallel_map(visit, halves(columns.shape[2])))
+        sums = reduce(add, parallel_map(visit, halves(columns.shape[2])))
         moments.take_sums(self.fits, Sums(*sums), True)
         self._solve()
 

@@ -5,6 +5,7 @@ Those of the first rise along mixes of the statistics, and those of the second a
 
 from typing import NamedTuple
 
+import numpy as np
 from numpy.typing import NDArray
 
 from .jit import kernel, subkernel
@@ -36,7 +37,7 @@ class Weighing(NamedTuple):
 
 
 @subkernel
-def climb_ramps(layer: Layer, inputs: NDArray, ramps: NDArray) -> float:
+def climb_ramps(layer: Layer, inputs: NDArray, ramps: NDArray) -> np.float32:
     """Fill them, and return their part of the score."""
     mixes, last, score = layer.mixes, len(inputs) - 1, ZERO
     for h in range(len(ramps)):
