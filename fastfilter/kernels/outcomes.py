@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 from .jit import kernel, subkernel
 from .settle import Readings
 from .starts import GAP_ALONG, GAP_IN_RESIDUAL
+from .summaries import total
 from .survey import Survey
 
 # A repeated value is a code, and no outcome, if it lies this many steps from the usual one.
@@ -83,14 +84,14 @@ def find_outcomes(gaps: NDArray, usual: float, whole: bool) -> Outcomes:
     A step is the mode itself, or if that is 0, the least other value. Unless the sample is the
     `whole` table, a y that is all 0 there may have outcomes of any size elsewhere.
     """
-    least, total, others, above, below = np.inf, 0.0, 0, 0, 0
+    least, summed, others, above, below = np.inf, 0.0, 0, 0, 0
     for at, gap in enumerate(gaps):
         if gap:
             least, others = min(least, abs(gap)), others + 1
         if gap and not repeats(gaps, at):
-            total, above, below = total + gap, above + (gap > 0.0), below + (gap < 0.0)
+            summed, above, below = summed + gap, above + (gap > 0.0), below + (gap < 0.0)
     # At a floor or a cap, the other values lie on one side, and begin right beside it.
-    bounded = not (above and below) and CODE_STEPS * least < abs(total / (above + below))
+    bounded = not (above and below) and CODE_STEPS * least < abs(summed / (above + below))
     amounts = (bounded or not usual) and (others > STRAYS or not whole)
     found, furthest = Outcomes(CODE_STEPS * (usual if usual else least), amounts, 0.0), 0.0
     for at in range(len(gaps)):
@@ -106,14 +107,6 @@ def place_of(ordered: NDArray, value: float) -> int:
         middle = (low + high) // 2
         low, high = (middle + 1, high) if ordered[middle] < value else (low, middle)
     return low
-
-
-@subkernel
-def keeps_any(kept: NDArray, marks: NDArray) -> bool:
-    count = 0.0
-    for i in range(len(marks)):
-        count += kept[i] * marks[i]
-    return count > 0.0
 
 
 @kernel
@@ -138,10 +131,10 @@ def spare_outcomes(
             codes[i], seen = abs(gap) > outcomes.reach, seen or honest[i] > 0.0
         for k in range(readings.counts[a]):
             if seen:
-                facts[k].barred |= not keeps_any(kept[a, k], honest)
-                any_clean |= not (facts[k].barred or keeps_any(kept[a, k], codes))
+                facts[k].barred |= not total(kept[a, k], honest)
+                any_clean |= not (facts[k].barred or total(kept[a, k], codes) > 0.0)
             elif outcomes.reach:
                 facts[k].limit, facts[k].knee = outcomes.reach, np.inf
         # The judge knows little of the readings that are left, so it must not be offered a code.
         for k in range(readings.counts[a] if any_clean else 0):
-            facts[k].barred |= keeps_any(kept[a, k], codes)
+            facts[k].barred |= total(kept[a, k], codes) > 0.0
